@@ -1,0 +1,42 @@
+"""The checked input that every method receives."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mc2vae_plugin.data.batch import Batch, ChannelInfo
+
+#: Column treatments and decoders are learnt from at most this many subjects, by which point
+#: their error is negligible. Every subject is then encoded and enters the graph's score.
+SAMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """All subjects of a study, on the working scale."""
+
+    channels: tuple[ChannelInfo, ...]
+    #: One label a column of `Batch.covariates`.
+    covariates: tuple[str, ...]
+    #: The subjects' labels, in row order.
+    index: pd.Index
+    #: Every row in order, or `SAMPLE_ROWS` of them drawn at random from a larger study.
+    sample: Batch
+    #: Yields every row, in order, a bounded number at a time; just `sample` if that is all.
+    batches: Callable[[], Iterator[Batch]]
+
+    @classmethod
+    def from_batch(
+        cls, batch: Batch, channels: tuple[ChannelInfo, ...], covariates: tuple[str, ...] = ()
+    ) -> "Cohort":
+        """Wrap rows that are already in memory, such as a bootstrap resample."""
+        return cls(channels, covariates, pd.RangeIndex(len(batch)), batch, lambda: iter([batch]))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The channels' names, in input order."""
+        return tuple(channel.name for channel in self.channels)
+
+    def __len__(self) -> int:
+        return len(self.index)

@@ -1,0 +1,1 @@
+"""Learn each channel's encoder and decoder, and the latents' free covariance."""

@@ -1,0 +1,1 @@
+"""The methods that ship with the core, and the contract that every method follows."""

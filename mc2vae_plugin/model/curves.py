@@ -1,0 +1,16 @@
+"""The curved part of additive mechanisms (the preprint's Eq. 1)."""
+
+import torch
+from torch import Tensor
+
+#: Where a curve may bend, in latent standard deviations. Beyond the outer knots it is straight.
+KNOTS = (-1.9, -0.95, -0.3, 0.3, 0.95, 1.9)
+N_BENDS = len(KNOTS) - 2
+
+
+def bend_basis(s: Tensor) -> Tensor:
+    """Return the nonlinear functions of a natural cubic spline: (...) -> (..., N_BENDS)."""
+    knots = torch.tensor(KNOTS, dtype=s.dtype, device=s.device)
+    cubes = (s[..., None] - knots).clamp_min(0) ** 3
+    slopes = (cubes[..., :-1] - cubes[..., -1:]) / (knots[-1] - knots[:-1])
+    return slopes[..., :-1] - slopes[..., -1:]

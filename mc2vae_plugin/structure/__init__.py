@@ -1,0 +1,1 @@
+"""From the channels' evidence to a graph: score, search and orient."""

@@ -1,0 +1,39 @@
+"""The channels' evidence, reduced to the second moments that the graph's score needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class EvidenceMoments:
+    """`t ~ N(0, covariance + error)` over `n` subjects, with the covariates' effects removed.
+
+    Channel m owns `sizes[m]` consecutive latents, D in all. With gaps, `error` and `n` describe
+    the complete study that would be about as informative.
+    """
+
+    sizes: tuple[int, ...]
+    n: float
+    #: The latents' free covariance given the covariates, corrected for measurement error: (D, D).
+    covariance: Floats
+    #: The covariance of the evidence's error, V: (D, D). Zero for values taken as exact.
+    error: Floats
+    #: How well the diagonal of V is itself known, as a standard deviation: (D,).
+    error_sd: Floats
+    #: The latents' variance that the covariates explain: (D,).
+    explained: Floats
+
+    @classmethod
+    def of_exact(cls, values: Floats) -> "EvidenceMoments":
+        """Summarise one number a channel, (n, M), taken at face value."""
+        n, m = values.shape
+        zeros = np.zeros(m)
+        return cls((1,) * m, n, np.cov(values.T, bias=True), np.diag(zeros), zeros, zeros)
+
+    @property
+    def owner(self) -> Ints:
+        """The channel of each latent, (D,)."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
