@@ -1,10 +1,19 @@
 """What the user already knows about the graph."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.spelling import unknown_name
+
+Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -21,3 +30,155 @@ class Constraints:
 
     def __bool__(self) -> bool:
         return bool(self.required.any() or self.forbidden.any())
+
+
+@dataclass(frozen=True, init=False)
+class Knowledge:
+    """Facts about the graph, by channel name.
+
+    `tiers` are lists of channels, earliest first: no arrow runs into an earlier tier, and a
+    channel in no tier is free. `required` and `forbidden` are (cause, effect) pairs. To rule an
+    edge out altogether, forbid both directions.
+    """
+
+    tiers: tuple[tuple[str, ...], ...]
+    required: tuple[Pair, ...]
+    forbidden: tuple[Pair, ...]
+
+    def __init__(
+        self,
+        tiers: Iterable[Iterable[str] | str] | None = None,
+        required: Iterable[Sequence[str]] | None = None,
+        forbidden: Iterable[Sequence[str]] | None = None,
+    ) -> None:
+        object.__setattr__(self, "tiers", _read_tiers(tiers))
+        object.__setattr__(self, "required", _read_pairs(required, "required"))
+        object.__setattr__(self, "forbidden", _read_pairs(forbidden, "forbidden"))
+        self.constraints(self._mentioned())  # contradictions show before any data are read
+
+    def __bool__(self) -> bool:
+        return bool(any(self.tiers) or self.required or self.forbidden)
+
+    def constraints(self, names: Sequence[str]) -> Constraints:
+        """Return these facts over the channels `names`; tiers become forbidden arrows."""
+        place = {name: m for m, name in enumerate(names)}
+        for name in self._mentioned():
+            if name not in place:
+                raise unknown_name("channel", name, names, "in the knowledge")
+        result = Constraints.none(len(names))
+        rank = np.full(len(names), np.nan)
+        for number, tier in enumerate(self.tiers):
+            rank[[place[name] for name in tier]] = number
+        backward = rank[:, None] > rank
+        result.forbidden[backward] = True
+        for matrix, pairs in ((result.required, self.required), (result.forbidden, self.forbidden)):
+            for cause, effect in pairs:
+                matrix[place[cause], place[effect]] = True
+        if self.required:
+            _refuse_contradictions(result, backward, names)
+        return result
+
+    def _mentioned(self) -> list[str]:
+        groups = (*self.tiers, *self.required, *self.forbidden)
+        return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def read_knowledge(knowledge: Any, names: Sequence[str] | None = None) -> Knowledge:
+    """Accept a `Knowledge`, a dict of its arguments, causal-learn's kind, or None.
+
+    causal-learn's rules may be patterns, which only mean something once `names` are known.
+    """
+    if knowledge is None:
+        return Knowledge()
+    if isinstance(knowledge, Knowledge):
+        return knowledge
+    if isinstance(knowledge, Mapping):
+        fields = ("tiers", "required", "forbidden")
+        for key in knowledge:
+            if key not in fields:
+                raise unknown_name("key", key, fields, "in the knowledge")
+        return Knowledge(**knowledge)
+    if hasattr(knowledge, "is_forbidden") and hasattr(knowledge, "is_required"):
+        return _from_causal_learn(knowledge, names or ())
+    raise InputError(
+        "knowledge must be a Knowledge, a dict with tiers, required or forbidden, or "
+        f"causal-learn's BackgroundKnowledge, but got {type(knowledge).__name__}."
+    )
+
+
+def _from_causal_learn(background: Any, names: Sequence[str]) -> Knowledge:
+    from causallearn.graph.GraphNode import GraphNode
+
+    # Its own queries ignore unknown names in silence, so the named nodes are asked about too.
+    rules = (*background.forbidden_rules_specs, *background.required_rules_specs)
+    tiers = [background.tier_map[number] for number in sorted(background.tier_map)]
+    named = sorted({node.get_name() for group in (*rules, *tiers) for node in group})
+    pairs = list(permutations([GraphNode(name) for name in dict.fromkeys([*names, *named])], 2))
+    return Knowledge(
+        [sorted(node.get_name() for node in tier) for tier in tiers],
+        [(a.get_name(), b.get_name()) for a, b in pairs if background.is_required(a, b)],
+        [(a.get_name(), b.get_name()) for a, b in pairs if background.is_forbidden(a, b)],
+    )
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str | Integral)  # integer labels become text, as channel names do
+
+
+def _read_list(value: Any, what: str, example: str) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        raise InputError(f"{what} must be a list such as {example}, but got {value!r}.")
+    return list(value)
+
+
+def _read_tiers(tiers: Any) -> tuple[tuple[str, ...], ...]:
+    example = "[['genes'], ['amyloid', 'tau']]"
+    if isinstance(tiers, set | frozenset):
+        raise InputError(f"tiers need an order, which a set lacks. Write a list: {example}.")
+    result: list[tuple[str, ...]] = []
+    for tier in _read_list(tiers, "tiers", example):
+        members = [tier] if _is_name(tier) else _read_list(tier, "A tier", "['amyloid', 'tau']")
+        for name in members:
+            if not _is_name(name):
+                raise InputError(f"A tier holds channel names, as in {example}, but got {name!r}.")
+            if any(str(name) in earlier for earlier in result):
+                raise InputError(f"Channel {name!r} is in two tiers. Keep it in one.")
+        result.append(tuple(dict.fromkeys(map(str, members))))
+    return tuple(result)
+
+
+def _read_pairs(pairs: Any, what: str) -> tuple[Pair, ...]:
+    example = "[('amyloid', 'tau')]"
+    result = []
+    for pair in _read_list(pairs, what, example):
+        is_pair = isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2
+        if not is_pair or not all(map(_is_name, pair)):
+            raise InputError(
+                f"{what} must be a list of (cause, effect) pairs such as {example}, but it holds "
+                f"{pair!r}."
+            )
+        cause, effect = map(str, pair)
+        if cause == effect:
+            raise InputError(f"The {what} edge {cause!r} -> {effect!r} is a loop. Remove it.")
+        result.append((cause, effect))
+    return tuple(dict.fromkeys(result))
+
+
+def _refuse_contradictions(constraints: Constraints, backward: Bools, names: Sequence[str]) -> None:
+    for i, j in np.argwhere(constraints.required & constraints.forbidden):
+        clash = "runs into an earlier tier" if backward[i, j] else "is also forbidden"
+        raise InputError(
+            f"The knowledge contradicts itself: the required edge {names[i]!r} -> {names[j]!r} "
+            f"{clash}. Remove one of the two statements."
+        )
+    reach = descendants(constraints.required)
+    if reach.diagonal().any():
+        cycle = ", ".join(repr(names[m]) for m in np.flatnonzero(reach.diagonal()))
+        raise InputError(f"The required edges form a cycle through {cycle}. Remove one of them.")
+    for i, j in np.argwhere(reach & backward):
+        raise InputError(
+            f"The knowledge contradicts itself: required edges lead from {names[i]!r} to "
+            f"{names[j]!r}, which is in an earlier tier. Remove one of them, or change the tiers."
+        )

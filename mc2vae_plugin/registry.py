@@ -1,0 +1,73 @@
+"""Find methods by name, through the entry-point group `mc2vae_plugin.methods`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import unknown_name
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.data.cohort import Cohort
+    from mc2vae_plugin.knowledge import Constraints
+    from mc2vae_plugin.methods.contract import Fit
+
+GROUP = "mc2vae_plugin.methods"
+
+
+@dataclass(frozen=True)
+class Method:
+    """A registered function that follows `methods.contract`, and what its signature accepts."""
+
+    name: str
+    function: Callable[..., "Fit"]
+    #: Its parameters after the cohort.
+    parameters: Mapping[str, inspect.Parameter]
+
+    @property
+    def options(self) -> list[str]:
+        """The keywords that a user may pass on to it."""
+        return [name for name in self.parameters if name not in ("knowledge", "seed")]
+
+    def check(self, options: Mapping[str, Any], has_knowledge: bool, others: list[str]) -> None:
+        """Refuse what the method cannot take. `others` are the caller's own keywords."""
+        for option in options:
+            if option not in self.options:
+                where = f"for method {self.name!r}"
+                raise unknown_name("option", option, [*self.options, *others], where)
+        for option in self.options:
+            if option not in options and self.parameters[option].default is inspect.Parameter.empty:
+                raise InputError(f"Method {self.name!r} needs the option {option}=.")
+        if has_knowledge and "knowledge" not in self.parameters:
+            raise InputError(
+                f"Method {self.name!r} cannot honour knowledge. Leave the knowledge out, or "
+                "use a method that can, such as 'mc2vae'."
+            )
+
+    def run(
+        self, cohort: "Cohort", knowledge: "Constraints", seed: int, options: Mapping[str, Any]
+    ) -> "Fit":
+        """Fit the method to a cohort."""
+        common = {"knowledge": knowledge, "seed": seed}
+        accepted = {name: value for name, value in common.items() if name in self.parameters}
+        return self.function(cohort, **accepted, **options)
+
+
+def available_methods() -> list[str]:
+    """Return the names of all installed methods, without importing any of them."""
+    return sorted(entry_points(group=GROUP).names)
+
+
+@cache  # a scan of the installed packages takes longer than a fit
+def find_method(name: str) -> Method:
+    """Import the method of this name."""
+    installed = entry_points(group=GROUP)
+    if name not in installed.names:
+        raise unknown_name("method", name, sorted(installed.names))
+    function = installed[name].load()
+    _, *rest = inspect.signature(function).parameters.values()
+    named = {p.name: p for p in rest if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    return Method(name, function, named)

@@ -1,0 +1,1 @@
+"""What a fit gives the user: edges, checks, uncertainty, queries and storage."""
