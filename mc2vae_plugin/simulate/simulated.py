@@ -1,0 +1,79 @@
+"""A simulated study and its truth."""
+
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from mc2vae_plugin.atomic import atomic_path
+from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.graph.equivalence import cpdag
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Pass `data` and `covariates` to `discover`, and score the result against `truth`."""
+
+    #: One table a channel, all with the same index. Absent values are NaN.
+    data: dict[str, pd.DataFrame]
+    covariates: pd.DataFrame | None
+    #: The graph that made the data.
+    dag: Graph
+    #: The true latents at unit variance. A block's columns are `name`, `name.2`, `name.3`.
+    latents: pd.DataFrame
+    #: Direct effects between `latents`, from row to column. On a curved edge, the size of the curve.
+    weights: pd.DataFrame
+    #: Whether such data can settle every arrow of `dag`.
+    identifies_dag: bool = False
+
+    @property
+    def truth(self) -> Graph:
+        """The most that a method can learn: the DAG if it is identified, or else its CPDAG."""
+        if self.identifies_dag:
+            return self.dag
+        return Graph(self.dag.nodes, cpdag(self.dag.adjacency != 0))
+
+    def write(self, folder: str | PathLike[str]) -> None:
+        """Write `data.csv`, `channels.json` and `reference.json`: one table with every column."""
+        covariates = [] if self.covariates is None else [self.covariates]
+        _write_table(pd.concat([*covariates, *self.data.values()], axis=1), folder, "data")
+        self._write_descriptions(folder)
+
+    def write_by_channel(self, folder: str | PathLike[str]) -> None:
+        """Write one CSV a channel and `covariates.csv`, with `channels.json` and `reference.json`.
+
+        Subjects who lack a channel have no row in its file, so the files must be joined on the id.
+        """
+        for name, table in self.data.items():
+            _write_table(table.dropna(how="all"), folder, name)
+        if self.covariates is not None:
+            _write_table(self.covariates, folder, "covariates")
+        self._write_descriptions(folder)
+
+    def _write_descriptions(self, folder: str | PathLike[str]) -> None:
+        covariates = [] if self.covariates is None else list(self.covariates.columns)
+        channels = {name: _shortest_list(name, self.data) for name in self.data}
+        kind = "dag" if self.identifies_dag else "cpdag"
+        files = {
+            "channels": {"channels": channels, "covariates": covariates},
+            "reference": {"edges": self.dag.directed_edges, "kind": "simulated", "score": kind},
+        }
+        for name, content in files.items():
+            with atomic_path(Path(folder, f"{name}.json")) as path:
+                path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _shortest_list(name: str, data: dict[str, pd.DataFrame]) -> list[str]:
+    """Return a glob pattern if one picks exactly this channel's columns, or else the columns."""
+    columns = list(data[name].columns)
+    prefix = f"{name}_"
+    picked = [c for table in data.values() for c in table.columns if c.startswith(prefix)]
+    return [f"{prefix}*"] if picked == columns else columns
+
+
+def _write_table(table: pd.DataFrame, folder: str | PathLike[str], name: str) -> None:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with atomic_path(Path(folder, f"{name}.csv")) as path:
+        table.to_csv(path, index_label=table.index.name or "subject")
