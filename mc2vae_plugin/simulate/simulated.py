@@ -74,6 +74,5 @@ def _shortest_list(name: str, data: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _write_table(table: pd.DataFrame, folder: str | PathLike[str], name: str) -> None:
-    Path(folder).mkdir(parents=True, exist_ok=True)
     with atomic_path(Path(folder, f"{name}.csv")) as path:
         table.to_csv(path, index_label=table.index.name or "subject")
