@@ -1,0 +1,29 @@
+"""What all baselines share: checking a numeric option, and wrapping a toolkit's graph."""
+
+import math
+from numbers import Real
+
+from numpy.typing import ArrayLike
+
+from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph import Graph, equivalence
+from mc2vae_plugin.methods.contract import Fit
+
+
+def check_option(name: str, value: object, below: float = math.inf) -> None:
+    """Refuse a value on which a toolkit would hang, or return an empty or complete graph."""
+    if not isinstance(value, Real) or not 0 < float(value) < below:
+        limit = f" and below {below}" if below < math.inf else ""
+        raise InputError(f"{name} must be a number above 0{limit}, not {value!r}.")
+
+
+def findings(cohort: Cohort, summaries: Floats, adjacency: ArrayLike, *notes: str) -> Fit:
+    """Return a toolkit's graph as it is, with a note if no DAG agrees with it."""
+    graph = Graph(cohort.names, adjacency)
+    if cohort.covariates:
+        notes += ("The covariates were regressed out of every column before it was summarised.",)
+    if equivalence.extend(graph.adjacency != 0) is None:
+        notes += ("No DAG agrees with the toolkit's graph: its edges contradict one another.",)
+    return Fit(graph, summaries, notes=notes)
