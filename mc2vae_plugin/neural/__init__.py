@@ -1,0 +1,1 @@
+"""Everything that is trained by gradient descent: neural channels, the preprint and CausalVAE."""
