@@ -1,0 +1,116 @@
+"""`mc2vae discover`: from files to a graph."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mc2vae_plugin
+from mc2vae_plugin.cli import destinations, flags
+from mc2vae_plugin.cluster import on_cluster
+from mc2vae_plugin.errors import InputError
+
+
+@click.command(short_help="Find the graph in your files.")
+@flags.data_files
+@click.option(
+    "--channels",
+    metavar="FILE",
+    help="A JSON file that groups columns into channels, or `prefix` to group them by name.",
+)
+@click.option("--id", metavar="COL", help="The column that names subjects; files are joined on it.")
+@click.option(
+    "--covariates",
+    metavar="A,B|FILE",
+    multiple=True,
+    help="Columns to adjust for, such as age,site; or a file that holds them.",
+)
+@click.option("--missing", metavar="CODE", multiple=True, help="A code for a gap, such as -99.")
+@click.option("--type", metavar="COL=TYPE", multiple=True, help="Override a column's treatment.")
+@click.option("--tier", metavar="A,B", multiple=True, help="Channels of one tier; earliest first.")
+@click.option("--require", metavar="A B", nargs=2, multiple=True, help="Insist on A -> B.")
+@click.option("--forbid", metavar="A B", nargs=2, multiple=True, help="Rule out A -> B.")
+@click.option("--method", metavar="NAME", help="mc2vae (default), or a baseline such as pc.")
+@click.option("--latents", metavar="[CHANNEL=]N", multiple=True, help="auto (default), or a count.")
+@click.option("--decoder", metavar="[CHANNEL=]KIND", multiple=True, help="linear (default) or mlp.")
+@click.option("--summary", metavar="NAME", help="A baseline's summary of each channel.")
+@click.option("--device", metavar="NAME", help="A torch device: cpu (default), cuda, ...")
+@click.option("--seed", metavar="N", type=int, help="The seed of every random choice (default 0).")
+@click.option("--bootstrap", metavar="N", type=int, help="Refit on N resamples, for edge support.")
+@click.option("--jobs", "n_jobs", metavar="N", type=int, help="Processes for the bootstrap.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the bootstrap on this Dask cluster.")
+@flags.as_json
+@flags.result_folder
+@click.option("--save", metavar="FILE", type=flags.PATH, help="Write the saved result here.")
+def discover(
+    files: Sequence[Path],
+    channels: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    out: Path | None,
+    save: Path | None,
+    **given: Any,
+) -> None:
+    """Find the causal graph between the channels in FILE...
+
+    Give one table and a channels file, or one file a channel and --id. Flags add to what the
+    channels file says, and win where the two differ.
+    """
+    request = request_from(channels, given)
+    inputs = [
+        *files,
+        *(p for p in (channels, request.get("covariates")) if isinstance(p, str | Path)),
+    ]
+    destinations.check([*destinations.result_paths(out), *([save] if save else [])], inputs)
+    if scheduler and not request.get("bootstrap"):
+        raise InputError("--scheduler runs bootstrap refits. Add --bootstrap N, or leave it out.")
+    with on_cluster(scheduler), redirect_stdout(sys.stderr):  # some toolkits print as they work
+        result = mc2vae_plugin.discover(flags.data_in(files), **request)
+
+    from mc2vae_plugin.cli import terminal, writing
+
+    if save:
+        result.save(save)
+    if out:
+        writing.write_result(result, out)
+    terminal.print_result(result, as_json, [path for path in (out, save) if path])
+
+
+def request_from(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords of `discover`: those of the channels file, with the flags laid over."""
+    from mc2vae_plugin.data.channels_file import read_channels_file
+
+    request: dict[str, Any] = {"channels": channels}
+    if channels not in (None, "prefix"):
+        request = read_channels_file(str(channels))
+    plain = ("id", "method", "summary", "device", "seed", "bootstrap", "n_jobs")
+    settings = {name: given[name] for name in plain}
+    for name in ("latents", "decoder"):
+        settings[name] = flags.for_all_or_by_channel(given[name], f"--{name}")
+    settings["covariates"] = _covariates(given["covariates"], request.get("covariates"))
+    if codes := [flags.number_or_text(code) for code in flags.split_names(given["missing"])]:
+        settings["missing"] = [*request.get("missing", ()), *codes]
+    if types := flags.assignments(given["type"], "--type", str):
+        settings["column_types"] = {**request.get("column_types", {}), **types}
+    settings["knowledge"] = _knowledge(given, request.get("knowledge"))
+    return request | {name: value for name, value in settings.items() if value is not None}
+
+
+def _covariates(values: Sequence[str], from_file: Sequence[str] | None) -> Any:
+    if len(values) == 1 and Path(values[0]).is_file():
+        return Path(values[0])
+    return list(dict.fromkeys([*(from_file or ()), *flags.split_names(values)])) or None
+
+
+def _knowledge(given: Mapping[str, Any], from_file: Any) -> Any:
+    from mc2vae_plugin.knowledge import Knowledge, read_knowledge
+
+    known = read_knowledge(from_file)
+    return Knowledge(
+        tiers=[flags.split_names([tier]) for tier in given["tier"]] or known.tiers,
+        required=[*known.required, *given["require"]],
+        forbidden=[*known.forbidden, *given["forbid"]],
+    )

@@ -1,0 +1,90 @@
+"""Printing a result. Everything goes through `Text`, so that rich reads no name as markup."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from mc2vae_plugin.presentation import export, tables
+from mc2vae_plugin.presentation.text import printable
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.results.result import Result
+
+#: A file or a pipe has no width, and a name folded over two lines cannot be searched for.
+LOG_WIDTH = 240
+
+
+class Screen:
+    """Headed sections of tables and sentences."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        stream = sys.stderr if stderr else sys.stdout
+        self._console = Console(file=stream, width=None if stream.isatty() else LOG_WIDTH)
+
+    def line(self, text: str = "", style: str = "") -> None:
+        """Print text as it stands, for the terminal to wrap."""
+        self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def heading(self, text: str) -> None:
+        """Start a section."""
+        self.line()
+        self.line(text, "bold")
+
+    def table(self, title: str, data: tables.Table) -> None:
+        """Print a section that holds one table, unless the table is empty."""
+        if not data:
+            return
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for heading, numeric in zip(data.headings, data.numeric, strict=True):
+            table.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold")
+        for row in data.rows:
+            table.add_row(*map(Text, row))
+        self.heading(title)
+        self._console.print(Padding.indent(table, 2))
+
+    def bullets(self, items: Sequence[str], style: str = "") -> None:
+        """Print sentences as a list."""
+        for item in items:
+            grid = Table.grid(padding=(0, 1))
+            grid.add_column()
+            grid.add_column(overflow="fold")
+            grid.add_row(Text("  -"), Text(item, style))
+            self._console.print(grid)
+
+
+def print_result(result: "Result", as_json: bool, written: Sequence[Path]) -> None:
+    """Print the result. With `as_json`, stdout holds only that, and the rest goes to stderr."""
+    screen = Screen(stderr=as_json)
+    if as_json:
+        click.echo(export.to_json(result), nl=False)
+    else:
+        _print_findings(screen, result)
+    if notes := tables.sentences(result.notes):
+        screen.heading("Notes")
+        screen.bullets(notes)
+    warnings = tables.sentences(result.diagnostics.messages)
+    if warnings or not as_json:
+        screen.heading("Checks")
+        screen.bullets(warnings or ["No check raised a warning."], "yellow" if warnings else "")
+        screen.bullets(tables.graph_fit(result))
+    for path in written:
+        screen.heading(f"Wrote {path}")
+
+
+def _print_findings(screen: Screen, result: "Result") -> None:
+    screen.line(tables.headline(result), "bold")
+    screen.table("Edges", tables.edges_table(result, arrow="->", line="--"))
+    if not result.edges["directed"].all():
+        screen.line("  -- marks an edge whose direction is unknown.", "dim")
+    screen.table("Near misses", tables.near_misses_table(result))
+    screen.table("Channels", tables.channels_table(result))
+    screen.table("Effects of covariates", tables.covariates_table(result))
+    screen.table("Columns", tables.treatments_table(result))

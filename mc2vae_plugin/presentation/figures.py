@@ -1,0 +1,28 @@
+"""Every kind of picture, by name."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+
+from mc2vae_plugin.presentation import plots
+from mc2vae_plugin.presentation.graph_plot import plot_graph
+from mc2vae_plugin.spelling import unknown_name
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.results.result import Result
+
+KINDS: dict[str, Callable[["Result"], Figure]] = {
+    "graph": plot_graph,
+    "effects": plots.plot_effects,
+    "curves": plots.plot_curves,
+    "loadings": plots.plot_loadings,
+    "gaps": plots.plot_gaps,
+}
+
+
+def plot(result: "Result", kind: str = "graph") -> Figure:
+    """Return a new figure of one of the `KINDS`."""
+    if kind not in KINDS:
+        raise unknown_name("plot", kind, list(KINDS))
+    return KINDS[kind](result)

@@ -1,0 +1,148 @@
+"""The methods paragraph and the assumptions, written from what a fit really did."""
+
+from collections import Counter
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from mc2vae_plugin.model.linear_channel import LinearChannel
+from mc2vae_plugin.presentation.text import counted, listed
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.results.result import Result
+
+_REASONS = {
+    "collider": "by a collider",
+    "propagation": "as a consequence of other arrows",
+    "knowledge": "by prior knowledge",
+    "non-gaussianity": "by non-Gaussian noise",
+    "nonlinearity": "by a nonlinear mechanism",
+}
+
+
+def methods_paragraph(result: "Result") -> str:
+    """Return a description of the analysis that could stand in a paper."""
+    own = result.method == "mc2vae"
+    parts = [
+        _data(result),
+        *(_own_method(result) if own else _other_method(result)),
+        *_knowledge(result),
+        _findings(result),
+    ]
+    if result.bootstrap:
+        parts.append(
+            f"Support is the share of {counted(result.bootstrap, 'bootstrap refit')}, each on a "
+            "resample of the subjects, in which the edge was found."
+        )
+    parts.append(f"The random seed was {result.seed}.")
+    return " ".join(parts)
+
+
+def assumptions(result: "Result") -> list[str]:
+    """Return what must hold for the graph to be read causally."""
+    hidden = "Nothing unmeasured causes two channels at once"
+    if result.schema.covariates:
+        hidden += ", and no covariate is an effect of a channel"
+    items = [
+        f"{hidden}.",
+        "There is no feedback between channels, and no two paths cancel exactly.",
+        "Subjects are independent, and were not chosen by their values on the channels.",
+    ]
+    if result.method != "mc2vae":
+        items.append(f"The conditions of method '{result.method}' hold; see its documentation.")
+    else:
+        shape = "a sum of smooth curves" if result.edges["curved"].any() else "a linear function"
+        items += [
+            "Columns measure their own channel's latents, and are linked to other channels only "
+            "through those latents and the covariates.",
+            f"Each latent is {shape} of its causes, plus independent noise.",
+        ]
+    if _has_gaps(result) and result.method == "mc2vae":
+        items.append("Whether a value is missing depends only on what was observed.")
+    if result.knowledge:
+        items.append("The prior knowledge is right: it was imposed, not tested.")
+    return items
+
+
+def _data(result: "Result") -> str:
+    nodes = result.graph.nodes
+    columns = result.columns[result.columns["channel"].isin(nodes)]
+    treatments = Counter(columns["treatment"]).most_common()
+    return (
+        f"We analysed {counted(result.n_subjects, 'subject')} in {counted(len(nodes), 'channel')} "
+        f"({listed(nodes)}), with {counted(len(columns), 'column')} "
+        f"({listed(f'{count:,} {kind}' for kind, count in treatments)})."
+    )
+
+
+def _own_method(result: "Result") -> list[str]:
+    assert result.fit.model is not None
+    nodes, model = result.graph.nodes, result.fit.model
+    pairs = list(zip(nodes, model.channels, strict=True))
+    neural = [name for name, channel in pairs if not isinstance(channel, LinearChannel)]
+    blocks = [f"{name} had {c.n_latents}" for name, c in pairs if c.n_latents > 1]
+    decoders = "All decoders were linear."
+    if neural:
+        rest = ", and the rest were linear" if len(neural) < len(nodes) else ""
+        decoders = f"Neural decoders were used for {listed(neural)}{rest}."
+    parts = [
+        f"The graph was estimated with MC²VAE ({_software()}), which models each channel as a "
+        "noisy measurement of causal latents and private factors, and joins the latents in a "
+        "structural causal model.",
+        f"Each channel had one causal latent{f', except that {listed(blocks)}' if blocks else ''}.",
+        decoders,
+    ]
+    if covariates := result.schema.covariates:
+        parts.append(f"Latents and columns were adjusted for {listed(covariates)}.")
+    if _has_gaps(result):
+        parts.append("Missing values entered the likelihood and were not filled in.")
+    parts.append(
+        "Graphs were compared by a penalised likelihood that allows for each channel's "
+        "measurement error."
+    )
+    if curved := int(result.edges["curved"].sum()):
+        parts.append(f"Splines were fitted to {counted(curved, 'curved edge')}.")
+    return parts
+
+
+def _other_method(result: "Result") -> list[str]:
+    options = listed(f"{name}={value}" for name, value in result.options.items())
+    settings = f"the options {options}" if options else "its default options"
+    return [
+        f"The graph was estimated with method '{result.method}' ({_software()}) and {settings}.",
+        *result.fit.notes,
+    ]
+
+
+def _knowledge(result: "Result") -> list[str]:
+    known = result.knowledge
+    facts = []
+    if any(known.tiers):
+        order = " before ".join(f"({', '.join(tier)})" for tier in known.tiers if tier)
+        facts.append(f"the order {order}")
+    for kind, pairs in (("required", known.required), ("forbidden", known.forbidden)):
+        if pairs:
+            arrows = listed(f"{cause} → {effect}" for cause, effect in pairs)
+            facts.append(f"{counted(len(pairs), f'{kind} arrow')} ({arrows})")
+    return [f"Prior knowledge imposed {listed(facts)}."] if facts else []
+
+
+def _findings(result: "Result") -> str:
+    edges = result.edges
+    if edges.empty:
+        return "No edge was found."
+    reasons = Counter(edges.loc[edges["directed"], "oriented_by"])
+    counts = [
+        f"{count} oriented {_REASONS.get(reason, f'by {reason}')}"
+        for reason, count in reasons.most_common()
+    ]
+    if undirected := len(edges) - reasons.total():
+        counts.append(f"{undirected} left undirected")
+    return f"The graph has {counted(len(edges), 'edge')}: {listed(counts)}."
+
+
+def _has_gaps(result: "Result") -> bool:
+    return bool(result.diagnostics.channels[["absent", "gaps"]].any(axis=None))
+
+
+def _software() -> str:
+    return f"mc2vae-plugin {version('mc2vae-plugin')}"

@@ -1,0 +1,90 @@
+"""A result as HTML: one self-contained page, or a short view for a notebook."""
+
+import base64
+import io
+import os
+import warnings
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mc2vae_plugin.atomic import atomic_path
+from mc2vae_plugin.presentation import figures, narrative, tables
+from mc2vae_plugin.presentation.plots import NothingToPlotError
+from mc2vae_plugin.presentation.text import printable
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.results.result import Result
+
+# Text stays text, for the browser to draw in any script, and the same result gives the same bytes.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae"}
+_PIXELS_AN_INCH = 96
+
+
+class Image(NamedTuple):
+    """A picture that lives inside the page."""
+
+    source: str
+    width: int
+
+
+def write_report(result: "Result", path: str | os.PathLike[str]) -> None:
+    """Write the report to exactly `path`, whole or not at all."""
+    with atomic_path(path) as draft:
+        draft.write_text(report_html(result), encoding="utf-8")
+
+
+def report_html(result: "Result") -> str:
+    """Return the whole page. It holds no script, loads nothing, and lists no subject."""
+    checks = result.diagnostics
+    return _render(
+        "report.html",
+        result,
+        images={kind: _image(result, kind) for kind in figures.KINDS},
+        near_misses=tables.near_misses_table(result),
+        channels=tables.channels_table(result),
+        covariates=tables.covariates_table(result),
+        treatments=tables.treatments_table(result),
+        graph_fit=tables.graph_fit(result),
+        misfit=tables.pairs_table(checks.misfit),
+        leftover=tables.pairs_table(checks.leftover),
+        hidden_causes=tables.pairs_table(checks.hidden_causes),
+        notes=tables.sentences(result.notes),
+        assumptions=tables.sentences(narrative.assumptions(result)),
+        methods=printable(narrative.methods_paragraph(result)),
+    )
+
+
+def notebook_html(result: "Result") -> str:
+    """Return the graph, its edges and any warnings, without styles that would leak out."""
+    return _render("notebook.html", result, images={"graph": _image(result, "graph")})
+
+
+def _render(template: str, result: "Result", **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("mc2vae_plugin.presentation"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(
+        headline=tables.headline(result),
+        edges=tables.edges_table(result),
+        warnings=tables.sentences(result.diagnostics.messages),
+        **values,
+    )
+
+
+def _image(result: "Result", kind: str) -> Image | None:
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser has more fonts
+        try:
+            figure = figures.plot(result, kind)
+        except NothingToPlotError:
+            return None
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return Image(source, round(figure.get_figwidth() * _PIXELS_AN_INCH))
