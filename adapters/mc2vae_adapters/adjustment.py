@@ -1,6 +1,5 @@
 """What a careful user does before a toolkit sees the data: remove covariates, and fill gaps."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,26 +18,42 @@ class AdjustedChannel(NamedTuple):
     name: str
     present: Bools  # (n,)
     columns: Floats  # (present.sum(), p)
+    had_gaps: bool
+    had_covariates: bool
+
+    def spread(self, values: Floats) -> Floats:
+        """Return a row for every subject: `values` for those present, and NaN for the rest."""
+        rows = np.full((len(self.present), *values.shape[1:]), np.nan)
+        rows[self.present] = values
+        return rows
 
 
-def adjusted_channels(cohort: Cohort) -> Iterator[AdjustedChannel]:
-    """Yield each channel with the covariates regressed out of every column."""
+def adjusted_channels(cohort: Cohort) -> list[AdjustedChannel]:
+    """Return each channel with the covariates regressed out of every column."""
     batches = list(cohort.batches())
-    covariates = np.nan_to_num(np.concatenate([batch.covariates for batch in batches]))
-    for name in cohort.names:
-        parts = [batch.channels[name] for batch in batches]
-        x = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        gaps = np.isnan(x)
-        present = ~gaps.all(axis=1)
-        if not present.all():
-            x, gaps = x[present], gaps[present]
-        residuals = _residuals(x, gaps, covariates[present])
-        if np.vdot(residuals, residuals) < 1e-10 * len(x):
-            raise InputError(
-                f"Channel {name!r} has no variation left once the covariates are removed. "
-                f"Leave out the channel, or the covariate that repeats it."
-            )
-        yield AdjustedChannel(name, present, residuals)
+    covariates = np.nan_to_num(_stack([batch.covariates for batch in batches]))
+    return [
+        _adjusted(name, _stack([batch.channels[name] for batch in batches]), covariates)
+        for name in cohort.names
+    ]
+
+
+def _stack(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _adjusted(name: str, x: Floats, covariates: Floats) -> AdjustedChannel:
+    gaps = np.isnan(x)
+    present = ~gaps.all(axis=1)
+    if not present.all():
+        x, gaps = x[present], gaps[present]
+    residuals = _residuals(x, gaps, covariates[present])
+    if np.einsum("ij,ij->", residuals, residuals) < 1e-10 * len(x):
+        raise InputError(
+            f"Channel {name!r} has no variation left once the covariates are removed. "
+            f"Leave out the channel, or the covariate that repeats it."
+        )
+    return AdjustedChannel(name, present, residuals, bool(gaps.any()), covariates.size > 0)
 
 
 def _residuals(x: Floats, gaps: Bools, covariates: Floats) -> Floats:
@@ -60,8 +75,6 @@ def fill_absent(summaries: Floats, seed: int) -> Floats:
     would inflate it.
     """
     absent = np.isnan(summaries)
-    if not absent.any():
-        return summaries
     rng = np.random.default_rng(seed)
     filled = np.where(absent, np.nanmean(summaries, axis=0), summaries)
     for _ in range(_ROUNDS):

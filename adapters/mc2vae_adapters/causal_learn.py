@@ -33,5 +33,5 @@ def from_causal_learn(graph: Any) -> Graph:
     """
     general = getattr(graph, "G", graph)
     marks = general.graph
-    arrows = (marks == Endpoint.TAIL.value) & (marks.T == Endpoint.ARROW.value)
+    arrows = (marks == Endpoint.TAIL.value) & (marks == Endpoint.ARROW.value).T
     return Graph(general.get_node_names(), (marks != 0) & ~arrows.T)

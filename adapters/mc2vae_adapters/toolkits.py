@@ -2,6 +2,8 @@
 
 import importlib
 import logging
+import os
+import re
 import threading
 import warnings
 from collections.abc import Callable
@@ -37,6 +39,21 @@ def import_toolkit(name: str, extra: str | None = None) -> ModuleType:
             root.removeHandler(placeholder)
             torch.set_default_dtype(dtype)
             warnings.formatwarning = formatwarning
+
+
+def import_cdt() -> ModuleType:
+    """Import cdt, which would crash if CUDA_VISIBLE_DEVICES were empty or held a GPU's UUID."""
+    variable = "CUDA_VISIBLE_DEVICES"
+    with PROCESS_SETTINGS:
+        devices = os.environ.get(variable, "0")
+        unreadable = not re.fullmatch(r"\d+(,\d+)*", devices)
+        if unreadable:
+            os.environ[variable] = "[]"
+        try:
+            return import_toolkit("cdt", extra="cdt")
+        finally:
+            if unreadable:
+                os.environ[variable] = devices
 
 
 def with_globals(function: Callable[..., Any], **replacements: Any) -> Callable[..., Any]:

@@ -17,5 +17,6 @@ def fit(cohort: Cohort, *, seed: int = 0, summary: Summary = "pca", penalty: flo
     check_option("penalty", penalty)
     summaries = summarise(cohort, summary, seed)
     boss = with_globals(_toolkit.boss, random=random.Random(int(seed)))
-    found = boss(summaries, parameters={"lambda_value": penalty / 2}, verbose=False)
-    return findings(cohort, summaries, _bridge.from_causal_learn(found).adjacency)
+    found = boss(summaries.values, parameters={"lambda_value": penalty / 2}, verbose=False)
+    graph = _bridge.from_causal_learn(found).adjacency
+    return findings(cohort, summaries, graph, f"BOSS (causal-learn, BIC penalty {penalty:g})")

@@ -5,7 +5,7 @@ from numbers import Real
 
 from numpy.typing import ArrayLike
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_adapters.summaries import Summaries
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph, equivalence
@@ -19,11 +19,12 @@ def check_option(name: str, value: object, below: float = math.inf) -> None:
         raise InputError(f"{name} must be a number above 0{limit}, not {value!r}.")
 
 
-def findings(cohort: Cohort, summaries: Floats, adjacency: ArrayLike, *notes: str) -> Fit:
-    """Return a toolkit's graph as it is, with a note if no DAG agrees with it."""
+def findings(
+    cohort: Cohort, summaries: Summaries, adjacency: ArrayLike, algorithm: str, *notes: str
+) -> Fit:
+    """Return a toolkit's graph as it is. The first note says how `algorithm` was run."""
     graph = Graph(cohort.names, adjacency)
-    if cohort.covariates:
-        notes += ("The covariates were regressed out of every column before it was summarised.",)
+    notes = (f"The graph was found by {algorithm}, run on {summaries.description}.", *notes)
     if equivalence.extend(graph.adjacency != 0) is None:
-        notes += ("No DAG agrees with the toolkit's graph: its edges contradict one another.",)
-    return Fit(graph, summaries, notes=notes)
+        notes += ("No DAG agrees with this graph: its edges contradict one another.",)
+    return Fit(graph, summaries.values, notes=notes)

@@ -14,6 +14,7 @@ def fit(cohort: Cohort, *, seed: int = 0, summary: Summary = "pca", penalty: flo
     toolkit = import_toolkit("flopsearch", extra="flop")
     check_option("penalty", penalty)
     summaries = summarise(cohort, summary, seed)
-    found = toolkit.flop(summaries, float(penalty), restarts=_RESTARTS)
+    found = toolkit.flop(summaries.values, float(penalty), restarts=_RESTARTS)
+    algorithm = f"FLOP (flopsearch, BIC penalty {penalty:g}, {_RESTARTS} restarts)"
     note = "FLOP takes no seed, so another run may give another graph."
-    return findings(cohort, summaries, found, note)
+    return findings(cohort, summaries, found, algorithm, note)

@@ -16,6 +16,7 @@ def fit(cohort: Cohort, *, seed: int = 0, summary: Summary = "pca", penalty: flo
     """Run GES on the summaries. An edge costs `penalty * log n` in deviance."""
     check_option("penalty", penalty)
     summaries = summarise(cohort, summary, seed)
-    covariance = np.cov(summaries.T, bias=True)
-    found = _toolkit.ges(cov=covariance, n=len(summaries), lambda_value=penalty / 2)
-    return findings(cohort, summaries, _bridge.from_causal_learn(found["G"]).adjacency)
+    covariance = np.cov(summaries.values.T, bias=True)
+    found = _toolkit.ges(cov=covariance, n=len(cohort), lambda_value=penalty / 2)
+    graph = _bridge.from_causal_learn(found["G"]).adjacency
+    return findings(cohort, summaries, graph, f"GES (causal-learn, BIC penalty {penalty:g})")

@@ -21,10 +21,10 @@ def fit(
     summaries = summarise(cohort, summary, seed)
     model = _toolkit.DirectLiNGAM(prior_knowledge=_known_paths(knowledge) if knowledge else None)
     with PROCESS_SETTINGS:  # scikit-learn's input checks save and restore the warning filters
-        dag = model.fit(summaries).adjacency_matrix_.T != 0  # the toolkit's rows are effects
+        dag = model.fit(summaries.values).adjacency_matrix_.T != 0  # the toolkit's rows are effects
     if knowledge:
         dag = (dag | knowledge.required) & ~knowledge.forbidden
-    return findings(cohort, summaries, dag)
+    return findings(cohort, summaries, dag, "DirectLiNGAM (causal-learn)")
 
 
 def _known_paths(knowledge: Constraints) -> Ints:

@@ -30,6 +30,7 @@ def fit(
     # the root logger a handler.
     solve = with_globals(_toolkit.Notears.notears_linear, logging=logging.getLogger("castle"))
     weights = solve(
-        learner, summaries, penalty, "l2", learner.max_iter, learner.h_tol, learner.rho_max
+        learner, summaries.values, penalty, "l2", learner.max_iter, learner.h_tol, learner.rho_max
     )
-    return findings(cohort, summaries, np.abs(weights) > threshold)
+    algorithm = f"NOTEARS (gCastle, L1 penalty {penalty:g}, threshold {threshold:g})"
+    return findings(cohort, summaries, np.abs(weights) > threshold, algorithm)

@@ -29,9 +29,11 @@ def fit(
     check_option("alpha", alpha, below=1)
     summaries = summarise(cohort, summary, seed)
     if knowledge:
-        return findings(cohort, summaries, _with_knowledge(summaries, alpha, knowledge))
-    found = _toolkit.pc(summaries, alpha, show_progress=False)
-    return findings(cohort, summaries, _bridge.from_causal_learn(found).adjacency)
+        graph = _with_knowledge(summaries.values, alpha, knowledge)
+    else:
+        found = _toolkit.pc(summaries.values, alpha, show_progress=False)
+        graph = _bridge.from_causal_learn(found).adjacency
+    return findings(cohort, summaries, graph, f"PC (causal-learn, Fisher's z, alpha {alpha:g})")
 
 
 def _with_knowledge(summaries: Floats, alpha: float, knowledge: Constraints) -> Bools:
