@@ -65,7 +65,7 @@ def five_levels(values: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _warp(latent: Floats, width: int, rng: np.random.Generator) -> Floats:
-    """Return (n, width) columns f(scale * latent + shift), each with its own f, at unit variance."""
+    """Return `width` columns f(scale * latent + shift) at unit variance, each with its own f."""
     inputs = np.outer(rng.uniform(0.7, 1.5, width), latent) + rng.uniform(-1, 1, (width, 1))
     return standardise(np.column_stack([WARPS[rng.integers(len(WARPS))](row) for row in inputs]))
 

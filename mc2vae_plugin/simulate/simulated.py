@@ -23,7 +23,7 @@ class Simulated:
     dag: Graph
     #: The true latents at unit variance. A block's columns are `name`, `name.2`, `name.3`.
     latents: pd.DataFrame
-    #: Direct effects between `latents`, from row to column. On a curved edge, the size of the curve.
+    #: Direct effects between `latents`, from row to column. On a curved edge, the curve's size.
     weights: pd.DataFrame
     #: Whether such data can settle every arrow of `dag`.
     identifies_dag: bool = False

@@ -1,13 +1,6 @@
-"""Named sources of benchmark data."""
-
-import zlib
+"""Sources of benchmark data: simulated families, published networks and folders of real data."""
 
 from mc2vae_benchmarks.scenarios.families import FAMILIES
-from mc2vae_plugin.simulate import Simulated, simulate
+from mc2vae_benchmarks.scenarios.scenario import BUILT_IN, Scenario, make
 
-__all__ = ["FAMILIES", "make"]
-
-
-def make(name: str, seed: int) -> Simulated:
-    """Draw one study of a family."""
-    return simulate(FAMILIES[name], [seed, zlib.crc32(name.encode())])
+__all__ = ["BUILT_IN", "FAMILIES", "Scenario", "make"]

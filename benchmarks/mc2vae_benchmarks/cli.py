@@ -1,0 +1,85 @@
+"""The `mc2vae-bench` command. Each subcommand imports what it needs only when it runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mc2vae_benchmarks
+from mc2vae_plugin.cli.failures import Program
+from mc2vae_plugin.errors import InputError
+
+_PATH = click.Path(path_type=Path)
+_pages = click.option(
+    "--page",
+    "pages",
+    metavar="FILE.md",
+    type=_PATH,
+    multiple=True,
+    help="Also fill this page's marked regions with the results.",
+)
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mc2vae-plugin")
+def main() -> None:
+    """Compare causal discovery methods on data with a known graph, and time MC²VAE."""
+
+
+@main.command(short_help="Run methods x scenarios x seeds.")
+@click.option("--methods", metavar="A,B", help="Names, with any options: pc,mimbuild:penalty=8.")
+@click.option(
+    "--scenarios",
+    metavar="A,B",
+    help="Names or folders, with any settings: noisy,skewed:n=500. `all` is every family.",
+)
+@click.option("--seeds", metavar="N", type=int, help="Data sets a scenario (default 5).")
+@click.option("--first-seed", metavar="N", type=int, help="Where the seeds start (default 0).")
+@click.option("--sweep", metavar="KEY=A,B", multiple=True, help="Vary a setting: n=250,1000.")
+@click.option("--time-limit", metavar="S", type=float, help="Seconds a run (default 300).")
+@click.option("--config", metavar="FILE", type=_PATH, help="A TOML file of the settings above.")
+@click.option("--data", metavar="DIR", type=_PATH, help="Also run every scenario folder in DIR.")
+@click.option("--out", metavar="DIR", type=_PATH, default="benchmark-results", show_default=True)
+@click.option(
+    "--jobs", metavar="N", type=int, default=-1, help="Runs at once (default: a core each)."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--redo", is_flag=True, help="Replace saved runs that failed or are out of date.")
+@_pages
+def run(sweep: Sequence[str], out: Path, **given: Any) -> None:
+    """Run every method on every scenario for each seed, and summarise the results.
+
+    Each run is added to DIR/results.csv as it finishes. Repeat the command to resume.
+    """
+    from mc2vae_benchmarks.reporting.report import show_report
+
+    steps = {key: values.split(",") for key, _, values in (text.partition("=") for text in sweep)}
+    if any("" in values for values in steps.values()):
+        raise InputError("Write a sweep as a setting and its values: --sweep n=250,1000,4000.")
+    show_report(mc2vae_benchmarks.run(out=out, sweep=steps or None, **given))
+    click.echo(f"Results, summary and pictures are in {out}")
+
+
+@main.command(short_help="Summarise saved results again.")
+@click.argument("folder", metavar="DIR", type=_PATH)
+@_pages
+def report(folder: Path, pages: Sequence[Path]) -> None:
+    """Make the summary and the pictures from everything in DIR/results.csv, running nothing."""
+    from mc2vae_benchmarks.grid.store import Store, as_table
+    from mc2vae_benchmarks.reporting.report import show_report, write_report
+
+    results = as_table(Store(folder).rows().values())
+    if results.empty:
+        raise InputError(f"{folder} holds no results. Make them with `mc2vae-bench run --out`.")
+    write_report(results, folder, pages)
+    show_report(results)
+
+
+@main.command("list", short_help="List the methods and scenarios.")
+def list_names() -> None:
+    """List the installed methods and the built-in scenarios."""
+    from mc2vae_benchmarks.scenarios import BUILT_IN
+    from mc2vae_plugin.registry import available_methods
+
+    click.echo(f"Methods: {', '.join(available_methods())}\nScenarios: {', '.join(BUILT_IN)}")

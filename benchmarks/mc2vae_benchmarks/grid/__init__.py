@@ -1,0 +1,1 @@
+"""Run methods x scenarios x seeds: plan -> runner -> workers -> trial -> store."""
