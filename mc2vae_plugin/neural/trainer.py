@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mc2vae_plugin.errors import FitError
+from mc2vae_plugin.neural.networks import PerSubject
 from mc2vae_plugin.progress import track
 
 
@@ -29,6 +30,15 @@ class Schedule:
 
 
 _SLOWDOWN = 0.3
+#: Ordinary torch layers have no gain like `Dense`'s, so they learn at this share of the rate.
+_ORDINARY_PACE = 0.1
+
+
+def split_rows(n: int, generator: torch.Generator, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return the rows to train on, and a tenth as many to hold out."""
+    order = torch.randperm(n, generator=generator).to(device)
+    held_out = math.ceil(n / 10)
+    return order[held_out:], order[:held_out]
 
 
 def train(
@@ -46,8 +56,7 @@ def train(
     With `held_out`, a loss on other rows, the module ends in the best state that was checked,
     which may be the one it began in. `name` labels the progress bar and any error.
     """
-    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(parameters, lr=schedule.learning_rate, fused=True)
+    optimiser = _adam(module, schedule.learning_rate)
     stopping = _Stopping(module, optimiser, schedule, held_out) if held_out else None
     for number in track(range(1, schedule.rounds + 1), f"Training {name}"):
         module.train()
@@ -64,9 +73,20 @@ def train(
             break
     if stopping:
         module.load_state_dict(stopping.best_state)
-    if not all(parameter.isfinite().all() for parameter in parameters):
+    if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise _diverged(name, schedule.rounds)
     optimiser.zero_grad()
+
+
+def _adam(module: nn.Module, rate: float) -> torch.optim.Optimizer:
+    wrappers = [part for part in module.modules() if isinstance(part, PerSubject)]
+    ordinary = {parameter for wrapper in wrappers for parameter in wrapper.parameters()}
+    free = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for p in free if p not in ordinary], "lr": rate},
+        {"params": [p for p in free if p in ordinary], "lr": rate * _ORDINARY_PACE},
+    ]
+    return torch.optim.Adam(groups, fused=True)
 
 
 class _Stopping:

@@ -1,0 +1,39 @@
+"""Make a trained encoder's output mean what the graph's score takes it to mean."""
+
+import torch
+from torch import Tensor
+
+from mc2vae_plugin.neural.channel import NeuralChannel
+
+#: Simulated subjects: enough to know the error variance to about 2%.
+_SUBJECTS = 4096
+
+
+@torch.no_grad()
+def calibrate_evidence(
+    channel: NeuralChannel, x: Tensor, c: Tensor, latents: Tensor, generator: torch.Generator
+) -> None:
+    """Set the channel so that `t = s + error`, with an error of the stated variance.
+
+    The encoder's own variances are too small on average, and some are nearly infinite. So new
+    subjects are drawn from the decoder, with `latents` (n, d) and the gaps of `x` (n, p), and the
+    encoder's score is regressed on the latents that made them.
+    """
+    present = (~x.isnan().all(dim=1)).nonzero()[:, 0]
+    rows = present[torch.randint(len(present), (_SUBJECTS,), generator=generator).to(x.device)]
+
+    def normal(width: int) -> Tensor:
+        return torch.randn(_SUBJECTS, width, generator=generator, dtype=x.dtype).to(x.device)
+
+    s, c = latents[rows], c[rows]
+    drawn = channel.decode(s, normal(channel.n_private), c)
+    drawn += normal(x.shape[1]) * channel.noise_variance().sqrt()
+    score, information = channel.raw_score(drawn.masked_fill(x[rows].isnan(), torch.nan), c)
+
+    design = torch.cat([s.new_ones(_SUBJECTS, 1), s], dim=1)
+    weighted = design * information.mean(dim=1, keepdim=True)
+    line = torch.linalg.solve(weighted.T @ design, weighted.T @ score)  # score = design @ line
+    undo = torch.linalg.inv(line[1:])
+    channel.calibration = torch.cat([-line[:1] @ undo, undo])
+    error = ((score - line[0]) @ undo - s) * information.sqrt()
+    channel.relative_precision = torch.linalg.inv(error.T @ error / _SUBJECTS)
