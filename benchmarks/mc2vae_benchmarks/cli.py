@@ -11,6 +11,9 @@ from mc2vae_plugin.cli.failures import Program
 from mc2vae_plugin.errors import InputError
 
 _PATH = click.Path(path_type=Path)
+_out = click.option(
+    "--out", metavar="DIR", type=_PATH, default="benchmark-results", show_default=True
+)
 _pages = click.option(
     "--page",
     "pages",
@@ -40,7 +43,7 @@ def main() -> None:
 @click.option("--time-limit", metavar="S", type=float, help="Seconds a run (default 300).")
 @click.option("--config", metavar="FILE", type=_PATH, help="A TOML file of the settings above.")
 @click.option("--data", metavar="DIR", type=_PATH, help="Also run every scenario folder in DIR.")
-@click.option("--out", metavar="DIR", type=_PATH, default="benchmark-results", show_default=True)
+@_out
 @click.option(
     "--jobs", metavar="N", type=int, default=-1, help="Runs at once (default: a core each)."
 )
@@ -74,6 +77,33 @@ def report(folder: Path, pages: Sequence[Path]) -> None:
         raise InputError(f"{folder} holds no results. Make them with `mc2vae-bench run --out`.")
     write_report(results, folder, pages)
     show_report(results)
+
+
+@main.command(short_help="Time every feature beside a peer.")
+@click.option("--rows", metavar="A,B", default="", help="Names or patterns: reference,read-*.")
+@click.option("--list", "only_list", is_flag=True, help="Print the rows' names and stop.")
+@_out
+@_pages
+def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
+    """Time each feature, with its peak memory, beside its fastest peer or a stated floor.
+
+    All rows take several minutes, 3 GB of memory and 4 GB in the temporary folder. Keep the
+    machine otherwise idle.
+    """
+    from mc2vae_benchmarks.reporting import tables
+    from mc2vae_benchmarks.reporting.pages import read_page
+    from mc2vae_benchmarks.speed import session
+
+    cases = session.select(rows.replace(",", " ").split())
+    if only_list:
+        click.echo("\n".join(case.name for case in cases))
+        return
+    for page in pages:
+        read_page(page)
+    timings = session.time_cases(cases, out)
+    tables.show(session.as_text(timings), session.LEGEND)
+    for page in pages:
+        session.fill_page(page, timings)
 
 
 @main.command("list", short_help="List the methods and scenarios.")

@@ -4,6 +4,7 @@ Requests and replies are lines of JSON. `multiprocessing` would not do: a Dask w
 process, which it forbids to have children.
 """
 
+import faulthandler
 import json
 import os
 import queue
@@ -16,10 +17,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, cast
 
+import psutil
+
+#: Seconds allowed for each step around timed work: imports, compiling, making data and scoring.
+SET_UP_LIMIT = 600.0
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 
 
-def single_threaded_environment() -> dict[str, str]:
+def _single_threaded_environment() -> dict[str, str]:
     """This process's environment and import path, with numerical libraries held to one thread."""
     threads = {f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES}
     return {**os.environ, **threads, "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -35,7 +40,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=single_threaded_environment(),
+            env=_single_threaded_environment(),
             # Ctrl-C must reach the parent alone, or the runs under way would count as crashes.
             start_new_session=True,
         )
@@ -63,7 +68,10 @@ class Child:
         return {"status": "failed", "reason": f"Crashed with exit code {code}. {last_words}"}
 
     def kill(self) -> None:
-        """End the process. Unlike `stop`, this is safe while another thread waits in `ask`."""
+        """End the process and its own children. Safe while another thread waits in `ask`."""
+        if self.alive:
+            with suppress(psutil.NoSuchProcess):
+                _kill_children(self._process.pid)
         self._process.kill()
         self._process.wait()
 
@@ -82,16 +90,31 @@ def serve(answer: Callable[..., dict[str, Any]]) -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
         request = json.loads(requests.get())
+        stop_after(SET_UP_LIMIT)
         try:
             reply = {"status": "ok", **answer(**request)}
         except BaseException as error:  # Rust panics and SystemExit are not Exceptions
             reply = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
+        faulthandler.cancel_dump_traceback_later()
         replies.write(json.dumps(reply, default=float) + "\n")
         replies.flush()
+
+
+def stop_after(seconds: float) -> None:
+    """End the process from a C thread, which works even if compiled code holds the GIL."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
 
 
 def _listen(requests: "queue.SimpleQueue[bytes]") -> None:
     with os.fdopen(os.dup(0), "rb") as lines:
         for line in lines:
             requests.put(line)
-    os._exit(0)  # the parent has ended, perhaps in the middle of a request
+    # The parent has ended, perhaps in the middle of a request.
+    _kill_children(os.getpid())
+    os._exit(0)
+
+
+def _kill_children(pid: int) -> None:
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()

@@ -34,6 +34,11 @@ def versions() -> str:
     return " ".join(found)
 
 
+def versions_in_words(recorded: str | None = None) -> str:
+    """Return `versions()`, or versions recorded earlier, as a list for a page."""
+    return (recorded or versions()).replace(" ", ", ").replace("=", " ")
+
+
 def method_digests(methods: Iterable[str]) -> dict[str, str]:
     """Digest the source of the package that provides each method, and the libraries' versions.
 

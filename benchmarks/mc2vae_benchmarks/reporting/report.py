@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mc2vae_benchmarks.grid.provenance import versions_in_words
 from mc2vae_benchmarks.reporting import pages, plots, statistics, tables
 from mc2vae_plugin.atomic import atomic_path
 from mc2vae_plugin.presentation.text import percent
@@ -67,7 +68,7 @@ def _sections(results: pd.DataFrame) -> dict[str, Callable[[], str]]:
         "seeds": tables.by_method(summary, lambda row: str(row["runs"])),
         "failures": tables.failures(results),
     }
-    versions = "; ".join(results["versions"].unique()).replace(" ", ", ").replace("=", " ")
+    versions = "; ".join(map(versions_in_words, results["versions"].unique()))
     sections = {name: partial(tables.markdown, table) for name, table in contents.items()}
     return {**sections, "versions": lambda: f"{len(results):,} runs with {versions}."}
 

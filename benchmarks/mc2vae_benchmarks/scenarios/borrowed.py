@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,24 +77,25 @@ def _measured(
     return Problem({"data": data}, Reference(graph, as_cpdag, latents=truth))
 
 
-def _cdt_data() -> ModuleType:
-    from mc2vae_adapters.toolkits import import_toolkit
+def _cdt_data() -> Any:
+    from mc2vae_adapters.toolkits import import_cdt
 
-    return import_toolkit("cdt.data", extra="cdt")
+    return import_cdt().data
 
 
 @contextmanager
 def _borrowed_generators(seed: int) -> Iterator[None]:
     """cdt takes no seed and draws from the global generators: seed them, then put them back."""
     import torch
+    from mc2vae_adapters.toolkits import PROCESS_SETTINGS
 
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            random.seed(seed)
-            np.random.seed(seed)  # noqa: NPY002
-            torch.default_generator.manual_seed(seed)
+    with PROCESS_SETTINGS, torch.random.fork_rng(devices=[]):
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        torch.default_generator.manual_seed(seed)
+        try:
             yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -1,0 +1,108 @@
+"""Time and memory of each case, inside a child process."""
+
+import os
+import statistics
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from mc2vae_benchmarks.processes import serve
+from mc2vae_benchmarks.speed.cases import all_cases
+from mc2vae_benchmarks.speed.peers import Call
+from mc2vae_benchmarks.speed.work import Work
+from mc2vae_benchmarks.stopwatch import timed
+
+_TIME_LIMIT = 300.0
+#: A call that takes this many seconds is timed once. Quicker ones are repeated for about as long.
+_LONG = 1.0
+_MOST_REPEATS = 25
+_SAMPLE_SECONDS = 0.005
+#: Listing child processes is slow, so it is done at every this many samples.
+_SAMPLES_A_LISTING = 40
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+class Measurer:
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], Cost] = {}
+
+    def __call__(self, name: str, folder: str) -> dict[str, Any]:
+        os.chdir(folder)
+        case = all_cases()[name]
+        ours = self.cost(case.ours)
+        peer = [self.cost(work) for work in case.peer]
+        return {
+            "seconds": ours.seconds,
+            "megabytes": ours.megabytes,
+            "peer_seconds": sum(cost.seconds for cost in peer),
+            "peer_megabytes": sum(cost.megabytes for cost in peer),
+        }
+
+    def cost(self, work: Work) -> Cost:
+        """Measure `work`, unless an earlier case has."""
+        key = work.name, work.scenario
+        if key not in self._known:
+            self._known[key] = measure(work.prepare())
+        return Cost(self._known[key].seconds * work.times, self._known[key].megabytes)
+
+
+def measure(call: Call) -> Cost:
+    """Return the median time of warm calls, and the most memory that one adds."""
+    seconds, megabytes, loaded_code = _watched(call)
+    if loaded_code:
+        seconds, megabytes, _ = _watched(call)
+    if seconds >= _LONG:
+        return Cost(seconds, megabytes)
+    repeats = min(round(_LONG / seconds), _MOST_REPEATS)
+    return Cost(statistics.median(timed(call, _TIME_LIMIT)[1] for _ in range(repeats)), megabytes)
+
+
+def _watched(call: Call) -> tuple[float, float, bool]:
+    """Time the call, and sample how far the resident memory of our process tree rises."""
+    done, samples = threading.Event(), [_resident(_process_tree())]
+
+    def watch() -> None:
+        while not done.is_set():
+            processes = _process_tree()
+            for _ in range(_SAMPLES_A_LISTING):
+                samples.append(_resident(processes))
+                done.wait(_SAMPLE_SECONDS)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        _, seconds, loaded_code = timed(call, _TIME_LIMIT)
+    finally:
+        done.set()
+        watcher.join()
+    return seconds, (max(samples) - samples[0]) / 1e6, loaded_code
+
+
+def _process_tree() -> list[psutil.Process]:
+    # Until it starts its own program, a new child reports its parent's memory.
+    own = psutil.Process()
+    tree = [own]
+    for child in own.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            tree += [child] if child.cmdline() != own.cmdline() else []
+    return tree
+
+
+def _resident(processes: list[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total
+
+
+if __name__ == "__main__":
+    serve(Measurer())

@@ -1,0 +1,154 @@
+"""The pieces of work that a speed case compares."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mc2vae_plugin
+from mc2vae_benchmarks.speed import inputs, peers
+from mc2vae_benchmarks.speed.peers import Call
+from mc2vae_plugin.data.channels_file import read_channels_file
+from mc2vae_plugin.data.study import read_study
+
+
+@dataclass(frozen=True)
+class Work:
+    #: Work with the same name and input is timed once a session.
+    name: str
+    scenario: str
+    #: Makes the inputs and returns the call to time.
+    prepare: Callable[[], Call]
+    #: The measured time counts this many times.
+    times: int = 1
+
+
+def python(name: str, code: str) -> Work:
+    return Work(name, "", lambda: partial(_run, code))
+
+
+def command(scenario: str, arguments: Callable[[], list[object]], name: str) -> Work:
+    """The `mc2vae` command in a new process, start-up included."""
+    code = "from mc2vae_plugin.cli import main; main()"
+    return Work(f"mc2vae {name}", scenario, lambda: partial(_run, code, *arguments()))
+
+
+def fit(scenario: str, name: str = "discover", times: int = 1, **options: Any) -> Work:
+    def prepare() -> Call:
+        inputs.study(scenario)
+        return partial(inputs.discover, scenario, **options)
+
+    return Work(name, scenario, prepare, times)
+
+
+def fit_command(scenario: str, kind: str = "parquet", *flags: str) -> Work:
+    def arguments() -> list[object]:
+        data, channels = inputs.table_file(scenario, kind)
+        return ["discover", data, "--channels", channels, *flags]
+
+    return command(scenario, arguments, " ".join(["discover", kind, *flags]))
+
+
+def toolkit(name: str, scenario: str, times: int = 1) -> Work:
+    prepare = {"DirectLiNGAM": peers.lingam, "PC": peers.pc, "FLOP": peers.flop}[name]
+    return Work(name, scenario, lambda: prepare(scenario), times)
+
+
+def read(scenario: str, kind: str) -> Work:
+    def prepare() -> Call:
+        data, channels = inputs.table_file(scenario, kind)
+        return partial(read_study, data, **read_channels_file(channels))
+
+    return Work(f"read {kind}", scenario, prepare)
+
+
+def bare_read(scenario: str, kind: str) -> Work:
+    library = {"npy": "NumPy", "xlsx": "calamine"}.get(kind, "Arrow")
+    return Work(
+        f"{library}'s {kind} reader",
+        scenario,
+        lambda: peers.reader(inputs.table_file(scenario, kind)[0]),
+    )
+
+
+def query(scenario: str, name: str) -> Work:
+    def prepare() -> Call:
+        do = {"do": {inputs.causal_order(scenario)[0]: 1.0}} if name == "counterfactual" else {}
+        method = getattr(inputs.fitted(scenario).model, name)
+        return partial(method, inputs.study(scenario).data, **do)
+
+    return Work(name, scenario, prepare)
+
+
+def query_command(scenario: str, name: str) -> Work:
+    def arguments() -> list[object]:
+        do = ["--do", f"{inputs.causal_order(scenario)[0]}=1"] if name == "counterfactual" else []
+        data, _ = inputs.table_file(scenario, "parquet")
+        return [name, inputs.saved(scenario), data, *do, "--out", "answer.csv"]
+
+    return command(scenario, arguments, name)
+
+
+def projection(scenario: str, back: bool) -> Work:
+    name = "one product each way" if back else "one product a channel"
+    return Work(name, scenario, lambda: peers.projection(scenario, back))
+
+
+def write(scenario: str, method: str, file: str) -> Work:
+    """`Result.save` or `Result.report`."""
+    return Work(
+        method,
+        scenario,
+        lambda: partial(getattr(inputs.fitted(scenario), method), file),
+    )
+
+
+def on_saved(scenario: str, name: str, prepare: Callable[[Path], Call]) -> Work:
+    return Work(name, scenario, lambda: prepare(inputs.saved(scenario)))
+
+
+def tall_fit(rows: int) -> Work:
+    return Work(
+        "discover",
+        f"{rows} rows",
+        lambda: partial(mc2vae_plugin.discover, *inputs.tall_array(rows)),
+    )
+
+
+def tall_gram(rows: int) -> Work:
+    def prepare() -> Call:
+        values = inputs.tall_array(rows)[0]
+        return lambda: values.T @ values
+
+    return Work("X.T @ X", f"{rows} rows", prepare)
+
+
+def stream_command(rows: int, kind: str) -> Work:
+    def arguments() -> list[object]:
+        data, channels = inputs.tall_file(rows, kind)
+        return ["discover", data, "--channels", channels]
+
+    return command(f"{rows} rows", arguments, f"discover {kind}")
+
+
+def stream_gram(rows: int, kind: str) -> Work:
+    """The floor for `stream_command`, which has written the file."""
+    return Work(
+        f"X.T @ X over {kind} chunks",
+        f"{rows} rows",
+        lambda: partial(peers.chunked_gram, Path(f"tall.{kind}")),
+    )
+
+
+def _run(code: str, *arguments: object) -> None:
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code, *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode:
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RuntimeError(f"exit code {done.returncode}: {last_line}")

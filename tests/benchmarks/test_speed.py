@@ -1,0 +1,58 @@
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from mc2vae_benchmarks.cli import main
+from mc2vae_benchmarks.speed import inputs, measuring, peers, session
+from mc2vae_benchmarks.speed.work import Work
+
+from mc2vae_plugin.errors import InputError
+
+
+def test_rows_are_chosen_by_pattern():
+    assert [case.name for case in session.select(["read-npy-*l", "wide"])] == [
+        "wide",
+        "read-npy-small",
+    ]
+    with pytest.raises(InputError, match="Did you mean 'reference'"):
+        session.select(["referense"])
+
+
+def test_a_row_reaches_the_file_and_the_page(tmp_path):
+    page = tmp_path / "speed.md"
+    page.write_text("<!-- results: speed-python -->\n<!-- end -->\n")
+    arguments = ["speed", "--rows", "read-npy-small", "--out", str(tmp_path), "--page", str(page)]
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    (row,) = pd.read_csv(tmp_path / "speed.csv").itertuples()
+    assert row.ratio == pytest.approx(row.seconds / row.peer_seconds)
+    assert "| read-npy-small | noisy:n=2000 |" in page.read_text()
+
+
+def test_memory_is_the_rise_during_the_call(monkeypatch):
+    def hold_100_megabytes():
+        block = np.ones(12_500_000)
+        time.sleep(0.3)
+        return block.sum()
+
+    monkeypatch.setattr(measuring, "timed", lambda call, _: (call(), 5.0, False))
+    assert measuring.measure(hold_100_megabytes).megabytes == pytest.approx(100, abs=20)
+
+
+def test_shared_work_is_timed_once_and_multiplied(monkeypatch):
+    costs = iter([measuring.Cost(2.0, 7.0)])
+    monkeypatch.setattr(measuring, "measure", lambda _: next(costs))
+    measurer = measuring.Measurer()
+    assert measurer.cost(Work("a", "b", list)) == measuring.Cost(2.0, 7.0)
+    assert measurer.cost(Work("a", "b", list, times=3)) == measuring.Cost(6.0, 7.0)
+
+
+@pytest.mark.parametrize("kind", ["npy", "parquet"])
+def test_the_chunked_floor_reads_all_of_the_tall_file(kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for module in (inputs, peers):
+        monkeypatch.setattr(module, "CHUNK_ROWS", 100)
+    values, _ = inputs.tall_array(250)
+    path, _ = inputs.tall_file(250, kind)
+    np.testing.assert_allclose(peers.chunked_gram(path).diagonal(), (values**2).sum(0), rtol=1e-4)
