@@ -12,11 +12,13 @@ from mc2vae_plugin.graph import Graph, equivalence
 from mc2vae_plugin.methods.contract import Fit
 
 
-def check_option(name: str, value: object, below: float = math.inf) -> None:
+def check_option(name: str, value: object, *, zero: bool = False, below: float = math.inf) -> None:
     """Refuse a value on which a toolkit would hang, or return an empty or complete graph."""
-    if not isinstance(value, Real) or not 0 < float(value) < below:
-        limit = f" and below {below}" if below < math.inf else ""
-        raise InputError(f"{name} must be a number above 0{limit}, not {value!r}.")
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (0 < number < below or (zero and number == 0)):
+        least = "of 0 or more" if zero else "above 0"
+        most = f" and below {below}" if below < math.inf else ""
+        raise InputError(f"{name} must be a number {least}{most}, not {value!r}.")
 
 
 def findings(

@@ -22,8 +22,8 @@ def fit(
     threshold: float = 0.2,
 ) -> Fit:
     """Run NOTEARS on the summaries with L1 `penalty`, and keep weights above `threshold`."""
-    check_option("penalty", penalty)
-    check_option("threshold", threshold)
+    check_option("penalty", penalty, zero=True)
+    check_option("threshold", threshold, zero=True)
     summaries = summarise(cohort, summary, seed)
     learner = _toolkit.Notears()
     # `learn` calls this on an array subclass, at half the speed. Its `logging.info` would give
