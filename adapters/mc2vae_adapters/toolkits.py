@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import random
 import re
 import threading
 import warnings
@@ -20,10 +21,11 @@ PROCESS_SETTINGS = threading.RLock()
 
 
 def import_toolkit(name: str, extra: str | None = None) -> ModuleType:
-    """Import a module, and undo what that does to warnings, logging and torch's default dtype."""
+    """Import a module, and undo what that does to warnings, logging, `random` and torch's dtype."""
     root = logging.getLogger()
     with PROCESS_SETTINGS, warnings.catch_warnings(action="ignore"):
         dtype, formatwarning = torch.get_default_dtype(), warnings.formatwarning
+        generator = random.getstate()
         placeholder = logging.NullHandler()
         root.addHandler(placeholder)  # `logging.basicConfig` leaves a root with a handler alone
         try:
@@ -37,6 +39,7 @@ def import_toolkit(name: str, extra: str | None = None) -> ModuleType:
             ) from error
         finally:
             root.removeHandler(placeholder)
+            random.setstate(generator)
             torch.set_default_dtype(dtype)
             warnings.formatwarning = formatwarning
 
