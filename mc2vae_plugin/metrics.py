@@ -163,7 +163,7 @@ def _read(graph: Any, role: str) -> tuple[list[str] | None, Bools]:
     if isinstance(graph, nx.Graph):
         numbered = set(graph) == set(range(len(graph)))  # numbers are positions in a bare matrix
         names = sorted(graph) if numbered else list(graph)
-        graph = nx.to_numpy_array(graph, nodelist=names, weight=None)
+        graph = [[graph.has_edge(a, b) for b in names] for a in names]
     elif isinstance(graph, pd.DataFrame):
         if set(graph.index) == set(graph.columns):
             graph = graph.loc[graph.columns]

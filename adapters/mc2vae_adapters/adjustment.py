@@ -44,7 +44,7 @@ def _stack(parts: list[Floats]) -> Floats:
 
 def _adjusted(name: str, x: Floats, covariates: Floats) -> AdjustedChannel:
     gaps = np.isnan(x)
-    present = ~gaps.all(axis=1)
+    present = np.asarray(~gaps.all(axis=1))
     if not present.all():
         x, gaps = x[present], gaps[present]
     residuals = _residuals(x, gaps, covariates[present])

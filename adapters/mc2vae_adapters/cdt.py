@@ -30,9 +30,10 @@ class MC2VAEModel(import_cdt().causality.graph.model.GraphModel):  # type: ignor
     def create_graph_from_data(self, data: Any, **options: Any) -> "nx.DiGraph[Hashable]":
         """Find the graph between the channels."""
         self.result = discover(data, self.channels, **(self.options | options))
-        labels = self._labels(data)
-        found: nx.DiGraph[Any] = self.result.graph.to_networkx()
-        return nx.relabel_nodes(found, {name: labels.get(name, name) for name in found})
+        found: nx.DiGraph[Any] = nx.relabel_nodes(
+            self.result.graph.to_networkx(), self._labels(data)
+        )
+        return found
 
     def orient_undirected_graph(
         self, data: Any, graph: "nx.Graph[Hashable]", **options: Any
@@ -40,13 +41,13 @@ class MC2VAEModel(import_cdt().causality.graph.model.GraphModel):  # type: ignor
         """Search among the skeleton's edges only. Those that the data do not need are dropped."""
         options = self.options | options
         names = self._channel_names(data, options)
-        skeleton = nx.relabel_nodes(graph, str)
-        if strangers := sorted(set(skeleton) - set(names)):
+        if strangers := [node for node in graph if str(node) not in names]:
             raise InputError(
                 f"The graph's nodes must be channels, but {strangers} are not among {list(names)}."
             )
         known = read_knowledge(options.pop("knowledge", None), names)
-        absent = [pair for pair in permutations(names, 2) if not skeleton.has_edge(*pair)]
+        skeleton = {frozenset(map(str, edge)) for edge in graph.edges()}
+        absent = [pair for pair in permutations(names, 2) if frozenset(pair) not in skeleton]
         knowledge = Knowledge(known.tiers, known.required, [*known.forbidden, *absent])
         return self.create_graph_from_data(data, knowledge=knowledge, **options)
 

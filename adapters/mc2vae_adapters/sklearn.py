@@ -57,7 +57,7 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Floats:
         """Return the posterior mean of every latent, a row a subject."""
         check_is_fitted(self)
-        return self.result_.model.encode(_table(X)).to_numpy()
+        return np.asarray(self.result_.model.encode(_table(X)))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean ELBO a subject, which for linear channels is the log-likelihood."""
