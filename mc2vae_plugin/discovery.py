@@ -1,20 +1,18 @@
 """The entry point: check the request, read the data, run a method, and wrap its findings."""
 
+import inspect
 from collections.abc import Mapping
-from functools import partial
-from numbers import Integral
 from typing import Any
+
+import pandas as pd
 
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.knowledge import read_knowledge
 from mc2vae_plugin.registry import find_method
+from mc2vae_plugin.results.bootstrap import MOST_REFITS, MOST_WORKERS, measure_support
+from mc2vae_plugin.results.request import Request, describe, whole_number
 from mc2vae_plugin.results.result import Result
-
-_OWN_KEYWORDS = [
-    *("channels", "method", "covariates", "knowledge", "bootstrap", "seed"),
-    *("id", "missing", "column_types", "n_jobs"),
-]
 
 
 def discover(
@@ -32,13 +30,51 @@ def discover(
     n_jobs: int | None = None,
     **options: Any,
 ) -> Result:
-    """Find the causal graph between the channels of `data`."""
+    """Find the causal graph between the channels of `data`.
+
+    Args:
+        data: A mapping from channel name to array, DataFrame or path; a list of arrays; one
+            table, array or path; or a MuData.
+        channels: For one table, a mapping from name to columns or glob patterns, or "prefix".
+        method: One of `available_methods()`.
+        covariates: Column names, or an array or DataFrame with a row a subject.
+        knowledge: A `Knowledge`, a dict of its arguments, or causal-learn's
+            `BackgroundKnowledge`.
+        bootstrap: How many times to refit everything on resampled subjects.
+        seed: The same seed gives the same result.
+        id: The column on which tables are joined.
+        missing: Codes that mean "missing", such as `[-99]`.
+        column_types: Overrides of how columns are treated, by column name.
+        n_jobs: Workers for the bootstrap, or -1 for one a core. By default, all cores if the
+            work is long enough to repay starting them.
+        **options: The method's own, such as `latents`, `decoder`, `device` or `summary`.
+
+    Raises:
+        InputError: The input is bad. The message names the cause and the remedy.
+    """
     chosen = find_method(str(method))
     chosen.check(options, bool(read_knowledge(knowledge)), _OWN_KEYWORDS)
+    seed = whole_number(seed, "seed", most=2**32 - 1)
+    bootstrap = whole_number(bootstrap, "bootstrap", most=MOST_REFITS)
+    if n_jobs not in (None, -1):
+        n_jobs = whole_number(n_jobs, "n_jobs, unless -1,", least=1, most=MOST_WORKERS)
+    if bootstrap and "labels" in options and not isinstance(options["labels"], pd.DataFrame):
+        raise InputError("To bootstrap, give labels as a DataFrame indexed like the subjects.")
+
     cohort, schema = read_study(
         data, channels, covariates=covariates, id=id, missing=missing, column_types=column_types
     )
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)
-    fit = chosen.run(cohort, facts.constraints(cohort.names), seed, options)
-    return Result(chosen.name, seed, options, facts, fit, schema, cohort.index)
+    constraints = facts.constraints(cohort.names)
+
+    fit = chosen.run(cohort, constraints, seed, options)
+    support = None
+    if bootstrap:
+        support = measure_support(chosen, cohort, constraints, seed, options, bootstrap, n_jobs)
+    request = Request(chosen.name, seed, describe(options), facts)
+    to_check = cohort.sample if fit.model else next(cohort.batches())
+    return Result(request, fit, schema, cohort.index, support, to_check)
+
+
+_OWN_KEYWORDS = ["channels", *inspect.getfullargspec(discover).kwonlyargs]

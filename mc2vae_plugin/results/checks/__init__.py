@@ -1,0 +1,1 @@
+"""Checks of a fit: how well each channel is measured, and where the model strains."""

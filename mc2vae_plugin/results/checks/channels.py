@@ -1,0 +1,100 @@
+"""How well each channel is measured, and by which of its columns."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.methods.contract import Fit
+from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.queries.simulation import balanced_normals, latent_scale, matrix_root
+
+_TOP_COLUMNS = 3
+
+
+class Profile(NamedTuple):
+    """One channel of p columns and d latents."""
+
+    loadings: Floats  # each column's correlation with each latent, (p, d)
+    explained: Floats  # the share of each column's variance that the latents explain, (p,)
+    reliability: float
+    private_factors: float
+
+
+def channel_tables(
+    infos: tuple[ChannelInfo, ...], nodes: Nodes, fit: Fit, sample: Batch
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return the tables `channels`, `loadings` and `gaps`."""
+    profiles = _of_model(fit.model, sample) if fit.model else _of_summaries(fit, nodes, sample)
+    rows, loadings, gaps, latents = [], [], [], iter(nodes.latent_names)
+    for info, x, profile in zip(infos, sample.channels.values(), profiles, strict=True):
+        missing = np.isnan(x)
+        absent = missing.all(axis=1)
+        top = np.argsort(-profile.explained, kind="stable")[:_TOP_COLUMNS]
+        rows.append(
+            {
+                "latents": profile.loadings.shape[1],
+                "private_factors": profile.private_factors,
+                "reliability": profile.reliability,
+                "variance_explained": np.average(profile.explained, weights=_variance(x)),
+                "absent": absent.mean(),
+                "gaps": missing[~absent].mean(),
+                "top_columns": ", ".join(info.columns[j] for j in top),
+            }
+        )
+        labels = {"channel": info.name, "column": info.columns}
+        gaps.append(pd.DataFrame({**labels, "share": missing.mean(axis=0)}))
+        for values in profile.loadings.T:
+            loadings.append(pd.DataFrame({**labels, "latent": next(latents), "loading": values}))
+    index = pd.Index([info.name for info in infos], name="channel")
+    return (
+        pd.DataFrame(rows, index),
+        pd.concat(loadings, ignore_index=True),
+        pd.concat(gaps, ignore_index=True),
+    )
+
+
+@torch.no_grad()
+def _of_model(model: MultiChannelVAE, sample: Batch) -> Iterator[Profile]:
+    """Probe each decoder with latents spread as in the population, so any decoder will do."""
+    centre, scale = latent_scale(model)
+    c = model.complete_covariates(torch.tensor(sample.covariates))
+    means, cov = model.layer.prior(c)
+    total = cov + (means - centre).T @ (means - centre) / len(c)
+    parts = zip(model.channels, model.layer.blocks(), sample.channels.values(), strict=True)
+    for channel, block, x in parts:
+        prior = total[block, block]
+        s = balanced_normals(128, channel.n_latents) @ matrix_root(prior).T
+        typical = model.covariate_mean.expand(len(s), -1)
+        signal = channel.decode(centre[block] + s, s.new_zeros(len(s), channel.n_private), typical)
+        variance = _variance(x)
+        loadings = (signal.T @ s / len(s) / scale[block]).numpy() / np.sqrt(variance)[:, None]
+        precision = channel.encode(torch.tensor(x), c).precision
+        precision = precision[precision.flatten(1).any(dim=1)]
+        doubt = torch.linalg.inv(precision + torch.linalg.inv(prior))[:, 0, 0] / prior[0, 0]
+        explained = signal.var(dim=0, correction=0).numpy() / variance
+        reliability = 1 - doubt.mean().item() if len(doubt) else 0.0
+        yield Profile(loadings.clip(-1, 1), explained.clip(0, 1), reliability, channel.n_private)
+
+
+def _of_summaries(fit: Fit, nodes: Nodes, sample: Batch) -> Iterator[Profile]:
+    """Correlate the columns with a summary, which has no error model."""
+    for m, x in enumerate(sample.channels.values()):
+        seen = ~np.isnan(x)
+        centred = np.where(seen, x - np.nansum(x, axis=0) / seen.sum(axis=0).clip(1), 0)
+        summary = fit.latents[: len(x), nodes.latents_of(m)]
+        summary = summary - summary.mean(axis=0)
+        spread = np.sqrt((centred**2).sum(axis=0)[:, None] * (seen.T @ summary**2))
+        loadings = centred.T @ summary / np.maximum(spread, 1e-300)
+        yield Profile(loadings, loadings[:, 0] ** 2, np.nan, np.nan)
+
+
+def _variance(x: Floats) -> Floats:
+    count = (~np.isnan(x)).sum(axis=0).clip(1)
+    variance = np.nansum(x**2, axis=0) / count - (np.nansum(x, axis=0) / count) ** 2
+    return np.asarray(np.maximum(variance, 1e-12))

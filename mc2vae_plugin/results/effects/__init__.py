@@ -1,0 +1,1 @@
+"""Weights of edges and total effects, with their uncertainty."""

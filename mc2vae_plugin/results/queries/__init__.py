@@ -1,0 +1,1 @@
+"""Questions put to the generative model: encode, impute, intervene."""

@@ -1,0 +1,53 @@
+"""Run the causal layer forwards: from noise and covariates to latents."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mc2vae_plugin.model.vae import MultiChannelVAE
+
+
+def settle(step: Callable[[Tensor], Tensor], s: Tensor) -> Tensor:
+    """Apply the structural equations `step` until nothing moves.
+
+    Each round fixes one more generation of the DAG, whatever the start `s` (n, D).
+    """
+    for _ in range(s.shape[1] + 1):
+        before, s = s, step(s)
+        if torch.equal(before, s):
+            break
+    return s
+
+
+def draw_exogenous(model: MultiChannelVAE, normals: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn standard normals (n, D + q) into the layer's noise (n, D) and covariates (n, q)."""
+    noise, rest = normals.tensor_split([len(model.layer.intercept)], dim=1)
+    c = model.covariate_mean + rest @ matrix_root(model.covariate_covariance).T
+    return noise @ model.layer.noise_root.detach().T, c
+
+
+def latent_scale(model: MultiChannelVAE) -> tuple[Tensor, Tensor]:
+    """Return the latents' mean and standard deviation in the population, each (D,)."""
+    mean, cov = model.layer.prior(model.covariate_mean[None])
+    moved, _ = model.layer.prior(model.covariate_mean + matrix_root(model.covariate_covariance).T)
+    explained = ((moved - mean) ** 2).sum(dim=0)
+    return mean[0].detach(), (cov.diagonal() + explained).sqrt().detach()
+
+
+def balanced_normals(count: int, width: int) -> Tensor:
+    """Return fixed standard normals in mirrored pairs, with exactly the identity as covariance.
+
+    Averages over them are exact for linear and quadratic functions. There are at least `count`.
+    """
+    half = np.random.default_rng(0).standard_normal((max(count // 2, 2 * width), width))
+    half = np.linalg.qr(half)[0] * np.sqrt(len(half))
+    return torch.from_numpy(np.vstack([half, -half]))
+
+
+def matrix_root(covariance: Tensor) -> Tensor:
+    """Return `R` with `R R' = covariance`, which may be singular."""
+    values, vectors = torch.linalg.eigh(covariance)
+    root: Tensor = vectors * values.clamp_min(0).sqrt()
+    return root

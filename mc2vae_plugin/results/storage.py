@@ -1,0 +1,159 @@
+"""Save a result whole, and load it again."""
+
+import os
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mc2vae_plugin.data.schema import Schema
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.knowledge import Knowledge
+from mc2vae_plugin.methods.contract import Fit
+from mc2vae_plugin.model.causal_layer import CausalLayer
+from mc2vae_plugin.model.channel import ChannelModel
+from mc2vae_plugin.model.linear_channel import LinearChannel
+from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.neural.channel import NeuralChannel
+from mc2vae_plugin.neural.mask_layer import MaskLayer
+from mc2vae_plugin.results import archive
+from mc2vae_plugin.results.bootstrap import Support
+from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
+from mc2vae_plugin.results.request import Request
+from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.structure.moments import EvidenceMoments
+
+FORMAT = "mc2vae-result"
+VERSION = 1
+
+#: A file names its parts from this table, so loading it can run no code of its choosing.
+_KINDS: dict[str, Any] = {
+    "linear channel": LinearChannel,
+    "neural channel": NeuralChannel,
+    "causal layer": CausalLayer,
+    "mask layer": MaskLayer,
+}
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write `result` to exactly `path`. It holds the subjects' labels and latents, not columns."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "request": asdict(result.request),
+        "fit": _pack_fit(result.fit),
+        "schema": result.schema.state(),
+        "index": archive.pack_index(result.index),
+        "support": result.support and vars(result.support),
+        "diagnostics": {
+            name: archive.pack_table(value) if isinstance(value, pd.DataFrame) else value
+            for name, value in vars(result.diagnostics).items()
+        },
+    }
+    archive.write_archive(path, document)
+
+
+def load(path: str | os.PathLike[str], *, decoder: Any = None) -> Result:
+    """Read what `Result.save` wrote.
+
+    A file holds no code. If the fit used networks of your own, pass the same `decoder` again.
+    """
+    try:
+        document = archive.read_archive(os.fspath(path))
+        if document["format"] != FORMAT:
+            raise ValueError("it has another format")
+        if document["version"] > VERSION:
+            raise InputError(
+                f"{path} has format version {document['version']}, which is newer than this "
+                f"installation reads ({VERSION}). Upgrade mc2vae-plugin."
+            )
+        return _unpack(document, decoder)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except archive.DAMAGE as error:
+        raise InputError(
+            f"{path} is not a saved MC²VAE result, or is truncated or damaged. Copy it again, or "
+            "write a new one with result.save(path)."
+        ) from error
+
+
+def _unpack(document: dict[str, Any], decoder: Any) -> Result:
+    request, support, checks = document["request"], document["support"], document["diagnostics"]
+    schema = Schema.from_state(*document["schema"])
+    graph_fit = checks.pop("graph_fit")
+    tables = {name: archive.unpack_table(table) for name, table in checks.items()}
+    return Result(
+        Request(**request | {"knowledge": Knowledge(**request["knowledge"])}),
+        _unpack_fit(document["fit"], schema, decoder),
+        schema,
+        archive.unpack_index(document["index"]),
+        support and Support(**support | {"notes": tuple(support["notes"])}),
+        Diagnostics(**tables, graph_fit=graph_fit and GraphFit(*graph_fit)),
+    )
+
+
+def _pack_fit(fit: Fit) -> dict[str, Any]:
+    moments = fit.moments and {f.name: getattr(fit.moments, f.name) for f in fields(fit.moments)}
+    return {
+        "nodes": fit.graph.nodes,
+        "adjacency": fit.graph.adjacency,
+        "latents": np.asarray(fit.latents),
+        "oriented_by": [[*arrow, reason] for arrow, reason in fit.oriented_by.items()],
+        "moments": moments,
+        "model": fit.model and _pack_model(fit.model),
+        "notes": fit.notes,
+    }
+
+
+def _unpack_fit(packed: dict[str, Any], schema: Schema, decoder: Any) -> Fit:
+    moments, model = packed["moments"], packed["model"]
+    return Fit(
+        Graph(packed["nodes"], packed["adjacency"]),
+        packed["latents"],
+        {(cause, effect): reason for cause, effect, reason in packed["oriented_by"]},
+        moments and EvidenceMoments(**moments | {"sizes": tuple(moments["sizes"])}),
+        model and _unpack_model(model, schema, decoder),
+        tuple(packed["notes"]),
+    )
+
+
+def _pack_model(model: MultiChannelVAE) -> dict[str, Any]:
+    return {
+        "channels": [_describe(channel) for channel in model.channels],
+        "layer": _describe(model.layer),
+        "state": {name: value.cpu().numpy() for name, value in model.state_dict().items()},
+    }
+
+
+def _describe(part: ChannelModel | CausalLayer) -> dict[str, Any]:
+    for kind, known in _KINDS.items():
+        if type(part) is known:
+            return {"kind": kind, "config": part.config()}
+    raise InputError(
+        f"This result cannot be saved: its model has a {type(part).__name__}, which loading could "
+        f"not rebuild. Build the model from these parts: {', '.join(_KINDS)}."
+    )
+
+
+def _unpack_model(packed: dict[str, Any], schema: Schema, decoder: Any) -> MultiChannelVAE:
+    channels = []
+    for info, part in zip(schema.channels, packed["channels"], strict=True):
+        config = part["config"]
+        if config.get("kind") == "custom":
+            config["pair"] = decoder.get(info.name) if isinstance(decoder, dict) else decoder
+        channels.append(_KINDS[part["kind"]](**config))
+    model = MultiChannelVAE(channels, _KINDS[packed["layer"]["kind"]](**packed["layer"]["config"]))
+    try:
+        model.load_state_dict({name: torch.tensor(x) for name, x in packed["state"].items()})
+    except RuntimeError as error:
+        if decoder is None:
+            raise
+        raise InputError(
+            f"The saved weights do not fit the networks in decoder: {error}"
+        ) from error
+    return model
