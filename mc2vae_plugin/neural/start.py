@@ -12,9 +12,26 @@ from mc2vae_plugin.neural.choices import Choice
 
 #: A factor is taken for a bend when curves in the latents explain this share of its score.
 #: Both scores are noisy, so even a pure bend falls well short of 1; a real factor gives 0.
-_BEND_SHARE = 0.15
+_BEND_SHARE = 0.1
+#: Where one factor is a bend, weaker ones follow, and this share is enough for them.
+_FURTHER_BEND_SHARE = 0.015
 #: An image needs many linear factors to describe what a few nonlinear ones can.
 _MOST_PRIVATE_IN_IMAGE = 6
+
+
+def new_channel(
+    info: ChannelInfo,
+    choice: Choice,
+    n_latents: int,
+    n_private: int,
+    n_factors: int,
+    n_covariates: int,
+    generator: torch.Generator,
+) -> NeuralChannel:
+    """Return a channel of the chosen kind, with fresh networks and an empty guide."""
+    kind, pair = (choice, None) if isinstance(choice, str) else ("custom", choice)
+    sizes = (len(info.columns), n_latents, n_private, n_factors, n_covariates)
+    return NeuralChannel(kind, *sizes, info.image_shape, pair=pair, generator=generator)
 
 
 @torch.no_grad()
@@ -49,9 +66,7 @@ def start_channel(
     dropped = [j for j in range(d) if j not in kept]
     ordered = torch.cat([loadings[:, kept], own @ strongest.T, bent, loadings[:, dropped]], dim=1)
 
-    kind, pair = (choice, None) if isinstance(choice, str) else ("custom", choice)
-    sizes = (len(ordered), len(kept), k, ordered.shape[1], c.shape[1])
-    channel = NeuralChannel(kind, *sizes, info.image_shape, pair=pair, generator=generator)
+    channel = new_channel(info, choice, len(kept), k, ordered.shape[1], c.shape[1], generator)
     guide = {"loadings": ordered[:, : len(kept)], "private_loadings": ordered[:, len(kept) :]}
     channel.to(x.device).guide.load_state_dict(linear.state_dict() | guide)
     _copy_decoder(channel, ordered)
@@ -71,7 +86,8 @@ def _split_bends(latents: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
     )
     _, correlations, directions = torch.linalg.svd(torch.linalg.qr(curves).Q.T @ factors @ whiten.T)
     by_chance = (curves.shape[1] ** 0.5 + k**0.5) ** 2 / n  # the largest squared correlation
-    count = int((correlations**2 > _BEND_SHARE + 2 * by_chance).sum())
+    shares = correlations**2 - 2 * by_chance
+    count = int((shares > _FURTHER_BEND_SHARE).sum()) if shares[0] > _BEND_SHARE else 0
     axes = torch.linalg.qr(torch.linalg.solve(whiten, directions.T)).Q
     return axes[:, count:], axes[:, :count]
 

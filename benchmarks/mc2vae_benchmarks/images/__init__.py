@@ -1,0 +1,1 @@
+"""Benchmarks of neural channels and CausalVAE, on scenes that are drawn here."""

@@ -1,0 +1,1 @@
+"""The preprint's experiments, rerun."""
