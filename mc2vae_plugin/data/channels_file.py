@@ -1,10 +1,85 @@
 """The channels file: which columns form which channel, and what else is known."""
 
 import json
+import tomllib
 from pathlib import Path
 from typing import Any
 
+from mc2vae_plugin.data.names import fold, suggestion
+from mc2vae_plugin.data.sources.delimited import read_text
+from mc2vae_plugin.errors import InputError
+
+_KNOWLEDGE = ("tiers", "required", "forbidden")
+_SHAPES: dict[str, tuple[type, ...]] = {
+    "channels": (dict, str),
+    "covariates": (list, str),
+    "missing": (list, dict, str, int, float),
+    "column_types": (dict,),
+    "knowledge": (dict,),
+    **dict.fromkeys(_KNOWLEDGE, (list,)),
+    # Passed on as they are, for `discover` to check.
+    **dict.fromkeys(("id", "method", "latents", "decoder", "device", "summary"), (object,)),
+    **dict.fromkeys(("seed", "bootstrap", "n_jobs"), (object,)),
+}
+
 
 def read_channels_file(path: str | Path) -> dict[str, Any]:
-    """Return the keyword arguments of `discover` that the file holds."""
-    return dict(json.loads(Path(path).read_bytes()))
+    """Return the keyword arguments of `discover` that a JSON or TOML file holds.
+
+    `knowledge` is a plain dict of `tiers`, `required` and `forbidden`. What the file leaves
+    out or leaves empty is absent.
+    """
+    where = f"channels file {str(path)!r}"
+    content = _parse(Path(path).expanduser(), where)
+    if not isinstance(content, dict):
+        raise InputError(f'The {where} must look like {{"channels": {{"name": ["column"]}}}}.')
+    has_settings = any(fold(key) in _SHAPES for key in content)
+    if not has_settings and all(isinstance(value, list | str) for value in content.values()):
+        content = {"channels": content}
+    if not content or content == {"channels": {}}:
+        raise InputError(f"The {where} is empty. List each channel's columns in it.")
+    settings = _checked(content, tuple(_SHAPES), where)
+    knowledge = _checked(settings.pop("knowledge", {}), _KNOWLEDGE, where)
+    for key in _KNOWLEDGE:
+        if key in settings and key in knowledge:
+            raise InputError(f"The {where} gives {key!r} twice. Keep one.")
+        if key in settings:
+            knowledge[key] = settings.pop(key)
+    if isinstance(settings.get("covariates"), str):
+        settings["covariates"] = [settings["covariates"]]
+    return settings | ({"knowledge": knowledge} if knowledge else {})
+
+
+def _parse(path: Path, where: str) -> Any:
+    try:
+        text = read_text(path)
+        if path.suffix.lower() == ".toml":
+            return tomllib.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (OSError, ValueError, RecursionError) as error:
+        reason = str(error).rstrip(".")
+        raise InputError(f"Cannot read the {where}: {reason}. Correct it and retry.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key.strip() in content:
+            raise ValueError(f"{key!r} appears twice")
+        content[key.strip()] = value
+    return content
+
+
+def _checked(content: dict[str, Any], allowed: tuple[str, ...], where: str) -> dict[str, Any]:
+    settings = {}
+    for spelling, value in content.items():
+        key = fold(spelling)
+        if key not in allowed:
+            raise InputError(f"The {where} has an unknown key {key!r}. {suggestion(key, allowed)}")
+        if value is None or value in ([], {}):
+            continue
+        if not isinstance(value, _SHAPES[key]):
+            shape = "a list" if _SHAPES[key][0] is list else "a mapping from names"
+            raise InputError(f"In the {where}, {key!r} must be {shape}, not {value!r:.60}.")
+        settings[key] = value
+    return settings

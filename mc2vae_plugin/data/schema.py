@@ -1,103 +1,131 @@
-"""How each column reaches the working scale, and the way back."""
+"""What was learnt about a study's columns, for use on new data and for the way back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.data.assembly import assemble, sample_rows
+from mc2vae_plugin.data.batch import ChannelInfo
+from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
-
-
-def gather(data: Any, channels: Any, covariates: Any) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Return the channels and the covariates as aligned frames."""
-    if isinstance(data, list | tuple):
-        data = {f"channel_{i + 1}": x for i, x in enumerate(data)}
-    if not isinstance(data, dict):
-        table = pd.DataFrame(data) if hasattr(data, "shape") else pd.read_csv(data)
-        if isinstance(covariates, list):
-            covariates, table = table[covariates], table.drop(columns=covariates)
-        data = {str(k): table[v] for k, v in (channels or {c: [c] for c in table}).items()}
-    frames = {
-        k: pd.DataFrame(x.reshape(len(x), -1) if isinstance(x, np.ndarray) else x)
-        for k, x in data.items()
-    }
-    index = next(iter(frames.values())).index
-    known = pd.DataFrame(index=index) if covariates is None else pd.DataFrame(covariates)
-    if known.shape[1]:
-        known = pd.get_dummies(known, drop_first=True, dtype=float)
-    return frames, known
+from mc2vae_plugin.data.declarations import Declared
+from mc2vae_plugin.data.grouping import COVARIATES
+from mc2vae_plugin.data.layout import Layout, open_input
+from mc2vae_plugin.data.matching import match_columns
+from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.data.state import scale_from_state, scale_state
+from mc2vae_plugin.errors import InputError
 
 
 @dataclass(frozen=True)
 class Schema:
-    """What was learnt about the input's columns."""
+    """Each channel's columns and their treatments. It holds no subject's row."""
 
-    channels: tuple[ChannelInfo, ...]
-    covariates: tuple[str, ...]
-    arrays: dict[str, Floats]
-    notes: tuple[str, ...] = ()
+    #: By channel, and under `COVARIATES` if there are any.
+    scales: dict[str, ChannelScale]
+    #: Sentences on what was matched, dropped and read as missing.
+    notes: tuple[str, ...]
+    #: Why each column that would have been a channel of its own is none.
+    dropped: dict[str, str]
+    id: str | None
+    #: All labels of the table that was fitted, if the data was one table.
+    table_labels: list[str] | None
 
     @property
+    def channels(self) -> tuple[ChannelInfo, ...]:
+        """The channels, as in `Cohort`."""
+        return tuple(scale.info for name, scale in self.scales.items() if name != COVARIATES)
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """One label a working column of the covariates, as in `Cohort`."""
+        return self.scales[COVARIATES].info.columns if COVARIATES in self.scales else ()
+
+    @cached_property
     def table(self) -> pd.DataFrame:
-        """A row a column: channel, column, treatment, note."""
-        rows = [(c.name, column, "continuous", "") for c in self.channels for column in c.columns]
+        """A row for each of the user's columns: channel, column, treatment and note."""
+        rows = []
+        for name, scale in self.scales.items():
+            if shape := scale.columns.image_shape:
+                rows.append((name, "pixels", "image", " × ".join(map(str, shape))))
+                continue
+            rows += [
+                (name, str(label), scale.treatments.get(j, "continuous"), scale.remarks.get(j, ""))
+                for j, label in enumerate(scale.columns.labels)
+            ]
+        rows += [(name, name, "dropped", reason) for name, reason in self.dropped.items()]
         return pd.DataFrame(rows, columns=["channel", "column", "treatment", "note"])
 
     def prepare(self, data: Any, covariates: Any = None) -> "Prepared":
-        """Put new data on the working scale."""
-        if isinstance(data, pd.DataFrame):
-            data = {c.name: data[list(c.columns)] for c in self.channels}
-        frames, known = gather(data, None, covariates)
-        values = {}
-        for c in self.channels:
-            centre, scale = self.arrays[c.name]
-            x = frames[c.name].to_numpy(float) if c.name in frames else np.nan * centre
-            values[c.name] = (x - centre) / scale + np.zeros((len(known), 1))
-        centre, scale = self.arrays[""]
-        batch = Batch(values, (known.to_numpy(float) - centre) / scale)
-        cohort = Cohort(self.channels, self.covariates, known.index, batch, lambda: iter([batch]))
-        return Prepared(self, cohort, frames)
+        """Put new data on the working scale. A channel that it lacks is all gaps."""
+        fitted = {name: scale.columns for name, scale in self.scales.items()}
+        tables = open_input(data, covariates, self.id, COVARIATES in fitted, id_is_optional=True)
+        for name in self.dropped if tables.separate else ():
+            tables.data.pop(name, None)
+        layout = Layout(tables, match_columns(tables, fitted, self.table_labels))
+        index = layout.subjects.index
+        if not len(index):
+            raise InputError("The data has no rows. Pass at least one subject.")
+        blocks = {
+            name: layout.block(
+                name, Declared(missing=fitted[name].missing), fitted[name].categories
+            )
+            for name in layout.selections
+        }
+        rows = sample_rows(len(index), sum(len(block.labels) for block in blocks.values()))
+        values = {name: self.scales[name].apply(block.take(rows)) for name, block in blocks.items()}
+        return Prepared(self, assemble(self.scales, blocks, values, index), blocks)
 
     def restore(self, name: str, values: Floats) -> Any:
-        """Return working values in the user's units."""
-        centre, scale = self.arrays[name]
-        info = next(c for c in self.channels if c.name == name)
-        if info.image_shape:
-            return (values * scale + centre).reshape(-1, *info.image_shape)
-        return pd.DataFrame(values * scale + centre, columns=list(info.columns))
+        """Return simulated subjects' (n, p) working values in the user's units.
 
-    def state(self) -> tuple[dict[str, Any], dict[str, Floats]]:
-        """Return the schema as JSON values and arrays."""
-        channels = [[c.name, c.columns, c.image_shape] for c in self.channels]
-        arrays = {f"a{i}": a for i, a in enumerate(self.arrays.values())}
-        return {"channels": channels, "covariates": self.covariates}, arrays
+        Discrete columns take their real levels, and counts are whole, at the typical depth.
+        """
+        scale = self.scales[name]
+        return scale.columns.present(scale.restore(values, snap=True))
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the schema as JSON values and numeric arrays."""
+        arrays: dict[str, Any] = {}
+        scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self.scales.values())]
+        plain = {name: getattr(self, name) for name in ("dropped", "id", "table_labels")}
+        return {"scales": scales, "notes": list(self.notes), **plain}, arrays
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], arrays: dict[str, Floats]) -> "Schema":
+    def from_state(cls, state: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Schema":
         """Invert `state`."""
-        infos = [ChannelInfo(n, tuple(c), True, s and tuple(s)) for n, c, s in state["channels"]]
-        named = {n: arrays[f"a{i}"] for i, n in enumerate([*(c.name for c in infos), ""])}
-        return cls(tuple(infos), tuple(state["covariates"]), named)
+        scales = [scale_from_state(s, f"{k}.", arrays) for k, s in enumerate(state["scales"])]
+        by_name = {scale.columns.channel: scale for scale in scales}
+        plain = (state[name] for name in ("dropped", "id", "table_labels"))
+        return cls(by_name, tuple(state["notes"]), *plain)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """New data on the working scale."""
+    """New data on the working scale, and its way back to the user's units."""
 
     schema: Schema
     cohort: Cohort
-    frames: dict[str, Any]
+    blocks: Mapping[str, Block]
 
     def original(self, name: str) -> Any:
-        """Return the channel as given."""
-        if name in self.frames and self.schema.restore(name, np.zeros((1, 1))).ndim == 2:
-            return self.frames[name].rename(columns=str)
-        return self.restore(name, self.cohort.sample.channels[name])
+        """Return a channel as it was given, a row a subject, with NaN for missing codes."""
+        columns = self.schema.scales[name].columns
+        if name not in self.blocks:
+            gaps = np.full((len(self.cohort), len(columns.labels)), np.nan)
+            return columns.present(gaps, self.cohort.index)
+        cells = np.array(columns.without_codes(self.blocks[name].take(slice(None))), dtype=float)
+        as_given = replace(columns, categories=columns.categories | self.blocks[name].categories)
+        return as_given.present(cells, self.cohort.index)
 
     def restore(self, name: str, values: Floats) -> Any:
-        """Return working values in the user's units."""
-        out = self.schema.restore(name, values)
-        return out.set_axis(self.cohort.index) if isinstance(out, pd.DataFrame) else out
+        """Return all subjects' (n, p) working values in the user's units, at their own depths."""
+        scale, depth = self.schema.scales[name], None
+        if scale.counts and name in self.blocks:
+            depth = scale.depth(self.blocks[name].take(slice(None)))
+        return scale.columns.present(scale.restore(values, depth), self.cohort.index)

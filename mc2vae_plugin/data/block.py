@@ -1,0 +1,179 @@
+"""One channel's cells as numbers, with a row a subject, in the user's units."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.data.declarations import Declared
+from mc2vae_plugin.data.grouping import COVARIATES, Selection
+from mc2vae_plugin.data.limits import MAX_CELLS, MAX_LEVELS, refuse_above
+from mc2vae_plugin.data.names import listing
+from mc2vae_plugin.data.sources.cells import Categories, is_free_text, level_key, read_column
+from mc2vae_plugin.data.sources.table import Numbers, Rows, Table
+from mc2vae_plugin.errors import InputError
+
+#: Marks a column of ids, dates or remarks, which no model can use.
+FREE_TEXT = Categories(())
+
+
+def describe_column(channel: str, label: Hashable) -> str:
+    """Name a column at the start of a message."""
+    if channel == COVARIATES:
+        return f"Covariate {str(label)!r}"
+    return f"Column {str(label)!r} of channel {channel!r}"
+
+
+@dataclass
+class _Part:
+    """The columns that one table contributes."""
+
+    table: Table
+    columns: Ints
+    #: Each subject's row of the table, or -1; None if the table is in order.
+    order: Ints | None
+    #: Position in `columns` -> the whole column, for those that were read from text.
+    parsed: dict[int, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def _direct(self) -> Ints:
+        return np.delete(np.arange(len(self.columns)), list(self.parsed))
+
+    @cached_property
+    def _loaded(self) -> Numbers:
+        cells = self.table.length * len(self.columns)
+        refuse_above(MAX_CELLS, cells, "cells to reorder", "Sort the files alike by id.")
+        return self._read(slice(None))
+
+    def take(self, rows: Rows) -> Numbers:
+        if self.order is None:
+            return self._read(rows)
+        wanted = self.order[rows]
+        held = wanted[wanted >= 0]
+        numbers = np.full((len(wanted), len(self.columns)), np.nan)
+        numbers[wanted >= 0] = self._loaded[held] if self.table.sequential else self._read(held)
+        return numbers
+
+    def stream(self, size: int, subjects: int) -> Iterator[Numbers]:
+        steps = [slice(start, start + size) for start in range(0, subjects, size)]
+        if self.order is not None or not len(self._direct):
+            return map(self.take, steps)
+        return map(self._merge, self.table.stream(self.columns[self._direct], size), steps)
+
+    def _read(self, rows: Rows) -> Numbers:
+        if not self.parsed:
+            return self.table.numbers(self.columns, rows)
+        if not len(self._direct):
+            return np.array([self.parsed[k][rows] for k in sorted(self.parsed)]).T
+        return self._merge(self.table.numbers(self.columns[self._direct], rows), rows)
+
+    def _merge(self, direct: Numbers, rows: Rows) -> Numbers:
+        if not self.parsed:
+            return direct
+        numbers = np.empty((len(direct), len(self.columns)), order="F")
+        numbers[:, self._direct] = direct
+        for k, column in self.parsed.items():
+            numbers[:, k] = column[rows]
+        return numbers
+
+
+class Block:
+    """A channel, or the covariates. A categorical cell holds the position of its level."""
+
+    def __init__(self, name: str, subjects: int) -> None:
+        self.name, self.subjects = name, subjects
+        self.labels: list[Hashable] = []
+        self.categories: dict[int, Categories] = {}
+        self._parts: list[_Part] = []
+
+    def add(
+        self,
+        table: Table,
+        selection: Selection,
+        order: Ints | None,
+        declared: Declared,
+        fitted: Mapping[int, Categories] | None = None,
+    ) -> None:
+        """Append columns. New data passes the categories that the model was `fitted` with."""
+        part, offset = _Part(table, selection.columns, order), len(self.labels)
+        self.labels += selection.labels
+        self._parts.append(part)
+        as_category = {j for j, kind in declared.types.items() if kind == "categorical"}
+        as_text = np.flatnonzero(~table.numeric[selection.columns]) + offset
+        for j in sorted({*as_text.tolist(), *as_category, *(fitted or ())}):
+            if offset <= j < len(self.labels):
+                values = table.column(int(selection.columns[j - offset]))
+                part.parsed[j - offset] = (
+                    self._learn(j, values, table.decimal, declared, selection.named)
+                    if fitted is None
+                    else self._match(j, values, table.decimal, declared, fitted.get(j))
+                )
+
+    def take(self, rows: Rows) -> Numbers:
+        """Return the given subjects' cells."""
+        return _side_by_side([part.take(rows) for part in self._parts])
+
+    def stream(self, size: int) -> Iterator[Numbers]:
+        """Yield every subject's cells, `size` subjects at a time."""
+        streams = [part.stream(size, self.subjects) for part in self._parts]
+        return map(_side_by_side, zip(*streams, strict=True))
+
+    def _learn(
+        self, j: int, values: "pd.Series[Any]", decimal: str, declared: Declared, named: bool
+    ) -> Floats:
+        where, kind = describe_column(self.name, self.labels[j]), declared.types.get(j)
+        by_kind = {None: None, "binary": None, "ordinal": None, "categorical": True}
+        cells, found = read_column(
+            values, where, declared.missing_in(j), decimal, by_kind.get(kind, False)
+        )
+        if found is None:
+            return cells
+        if is_free_text(found, len(values)):
+            if named or kind or self.name == COVARIATES:
+                raise InputError(
+                    f"{where} has {len(found.levels):,} different values ({listing(found.levels, 3)}"
+                    f"), and the limit for a category is {MAX_LEVELS} levels, or half the subjects. "
+                    "Merge levels, write it as numbers, name it in id=, or leave it out."
+                )
+            self.categories[j] = FREE_TEXT
+            return np.full(len(cells), np.nan)
+        if kind == "ordinal" and not found.ordered and len(found.levels) > 2:
+            raise InputError(
+                f"{where} is text, so the order of its levels is unknown. Code it as numbers or "
+                "as an ordered pandas Categorical."
+            )
+        self.categories[j] = Categories(found.levels, found.ordered and kind != "categorical")
+        return cells
+
+    def _match(
+        self,
+        j: int,
+        values: "pd.Series[Any]",
+        decimal: str,
+        declared: Declared,
+        known: Categories | None,
+    ) -> Floats:
+        where = describe_column(self.name, self.labels[j])
+        cells, found = read_column(values, where, declared.missing_in(j), decimal, bool(known))
+        if found is None or known is None:
+            return cells
+        self.categories[j] = found if known == FREE_TEXT else known
+        if known == FREE_TEXT:
+            return cells
+        position = {level_key(level): k for k, level in enumerate(known.levels)}
+        lookup = np.array([*(position.get(level_key(level), -1) for level in found.levels), np.nan])
+        indices = np.nan_to_num(cells, nan=-1).astype(int)
+        if unseen := [found.levels[k] for k in np.unique(indices) if lookup[k] < 0]:
+            raise InputError(
+                f"{where} has the level(s) {listing(unseen)}, but the model was fitted with "
+                f"{listing(known.levels)}. Use those, or leave the cells empty."
+            )
+        return lookup[indices]
+
+
+def _side_by_side(parts: Sequence[Numbers]) -> Numbers:
+    return parts[0] if len(parts) == 1 else np.hstack(parts)

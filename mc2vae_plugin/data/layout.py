@@ -1,0 +1,96 @@
+"""Where a study's channels and covariates lie in its tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.data.block import Block
+from mc2vae_plugin.data.declarations import Declared
+from mc2vae_plugin.data.grouping import COVARIATES, Selection
+from mc2vae_plugin.data.sources.cells import Categories
+from mc2vae_plugin.data.sources.forms import is_mudata, open_table, open_tables
+from mc2vae_plugin.data.sources.memory import in_memory_table
+from mc2vae_plugin.data.sources.table import Table
+from mc2vae_plugin.data.subjects import align, drop_blank_rows, label_subjects
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The opened input."""
+
+    #: The tables of `data`.
+    data: dict[str, Table]
+    #: Whether each of those stands for a channel.
+    separate: bool
+    #: A table that holds covariates only: the one passed, or else a MuData's `obs`.
+    extra: Table | None
+    #: The covariates' names, if they were given by name.
+    covariate_names: list[Any] | None
+    notes: list[str]
+
+    @property
+    def all(self) -> dict[str, Table]:
+        """Every table, by name."""
+        return self.data if self.extra is None else {**self.data, COVARIATES: self.extra}
+
+
+def open_input(
+    data: Any, covariates: Any, id: object, wants_obs: bool = False, id_is_optional: bool = False
+) -> Tables:
+    """Open all tables, and index each by its subjects' ids.
+
+    With `wants_obs`, a MuData's `obs` is opened although no covariate is named.
+    """
+    tables, separate = open_tables(data, id)
+    names = _covariate_names(covariates)
+    if names is None and covariates is not None:
+        given = pd.DataFrame(covariates) if isinstance(covariates, Mapping) else covariates
+        tables[COVARIATES] = open_table(given, "covariates", id)
+    elif (names or wants_obs) and is_mudata(data) and getattr(data, "obs", None) is not None:
+        tables[COVARIATES] = in_memory_table(data.obs, "obs")
+    if id_is_optional and not any(table.names.find(id) for table in tables.values()):
+        id = None
+    tables = drop_blank_rows(tables, id)
+    notes = [note for table in tables.values() for note in table.notes]
+    notes += label_subjects(tables, id)
+    extra = tables.pop(COVARIATES, None)
+    return Tables(tables, separate, extra, names, notes)
+
+
+def _covariate_names(covariates: Any) -> list[Any] | None:
+    if isinstance(covariates, str):
+        path = Path(covariates)
+        return None if path.suffix and len(covariates) < 255 and path.is_file() else [covariates]
+    if not isinstance(covariates, list | tuple | pd.Index):
+        return None
+    listed = list(covariates)
+    names = all(isinstance(name, str | int | np.integer) for name in listed)
+    # A list with a value a subject repeats itself, as a list of names does not.
+    return listed if names and 2 * len(set(listed)) >= len(listed) else None
+
+
+class Layout:
+    """Selections of columns, aligned by subject."""
+
+    def __init__(self, tables: Tables, selections: Mapping[str, Sequence[Selection]]) -> None:
+        self.selections = selections
+        used = {s.table for group in selections.values() for s in group}
+        self.tables = {name: table for name, table in tables.all.items() if name in used}
+        channels = {
+            s.table for name, group in selections.items() for s in group if name != COVARIATES
+        }
+        self.subjects = align(self.tables, channels)
+
+    def block(
+        self, name: str, declared: Declared, fitted: Mapping[int, Categories] | None = None
+    ) -> Block:
+        """Return a channel's, or the covariates', cells."""
+        block = Block(name, len(self.subjects.index))
+        for selection in self.selections[name]:
+            order = self.subjects.rows.get(selection.table)
+            block.add(self.tables[selection.table], selection, order, declared, fitted)
+        return block

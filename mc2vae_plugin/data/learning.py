@@ -1,0 +1,182 @@
+"""Settle each channel's treatments, and put its sample on the working scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.data.block import FREE_TEXT
+from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDINAL, Draft
+from mc2vae_plugin.data.names import listing
+from mc2vae_plugin.data.scale import ChannelScale, Columns
+from mc2vae_plugin.data.sources.table import Numbers
+from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
+from mc2vae_plugin.data.treatments.fences import OPEN, Fences, fit_limits, limits_around
+from mc2vae_plugin.data.treatments.logs import Logs, prefer_logs
+from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
+from mc2vae_plugin.data.treatments.ranked import Ranked
+from mc2vae_plugin.data.treatments.redundancy import (
+    Rebuild,
+    Relation,
+    find_combinations,
+    find_copies,
+)
+from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.errors import InputError
+
+#: A narrower channel also consults the other channels about its logarithms.
+_SELF_SUFFICIENT = 8
+_MIN_OBSERVED = 3
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A channel's scale, and what was seen on the way."""
+
+    scale: ChannelScale
+    #: The sample on the working scale.
+    values: Floats
+    #: The sample before any reshaping, and its fingerprints.
+    linear: Profile
+    fingerprints: Floats
+    #: The columns that are too varied to equal another by chance.
+    distinctive: Bools
+    codes: Sequence[tuple[str, int, int]] = ()
+    wild_cells: int = 0
+
+
+def learn_images(columns: Columns, raw: Numbers) -> Learnt:
+    """Centre each pixel and give all one scale, so that the picture keeps its contrast."""
+    x = np.asarray(columns.without_codes(raw), dtype=float)
+    columns.refuse_infinities(x)
+    profile, width = profile_columns(x), x.shape[1]
+    centre = np.nan_to_num(profile.centre)
+    spread = np.full(width, np.sqrt(np.mean((profile.spread * profile.varies) ** 2)) or 1.0)
+    fences = Fences(limits_around(centre, np.full(width, -OPEN), np.full(width, OPEN)))
+    kept = np.arange(width if profile.varies.any() else 0)
+    scale = ChannelScale(
+        columns, None, fences, None, None, None, centre, spread, kept, None, {}, {}
+    )
+    return Learnt(scale, scale.apply(x), profile, profile.fingerprints(), np.zeros(width, bool))
+
+
+def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
+    """Finish a draft, consulting the study's `others` if it has too few columns of its own."""
+    logs = _settle_logs(draft, others)
+    fences, x, linear = Fences(draft.limits), draft.x, draft.profile
+    wild = np.zeros(len(draft.kinds), dtype=int)
+    if ((linear.low < draft.limits[0]) | (linear.high > draft.limits[3])).any():
+        cells = fences.wild(x, whole_rows=not draft.is_covariates)
+        x, wild = np.where(cells, np.nan, x), cells.sum(axis=0)
+        linear = profile_columns(x)
+    fingerprints = linear.fingerprints()
+    usable, relations, dropped = _prune(draft, x, linear, fingerprints)
+    kept = np.flatnonzero(usable)
+
+    scores, counts, final = None, None, linear
+    if logs or draft.kinds.any():
+        logs = logs.subset(usable[logs.columns]) if logs else None
+        scored = np.flatnonzero(usable & np.isin(draft.kinds, [BINARY, ORDINAL, CENSORED]))
+        if len(scored):
+            scores = Scores.fit(x, {int(j): bool(draft.kinds[j] != CENSORED) for j in scored})
+        if len(counted := np.flatnonzero(usable & (draft.kinds == COUNTS))):
+            counts = _fit_counts(draft, x, counted)
+        if steps := [step for step in (logs, scores, counts) if step]:
+            x = x.copy(order="K")
+            for step in steps:
+                x[:, step.columns] = step.forward(x[:, step.columns])
+            final = profile_columns(x)
+
+    rebuild = Rebuild.fit(relations, linear.centre, linear.spread) if relations else None
+    scale = ChannelScale(
+        draft.columns,
+        draft.indicators,
+        fences,
+        logs,
+        scores,
+        counts,
+        final.centre,
+        final.spread,
+        kept,
+        rebuild,
+        *_describe(draft, usable, dropped, wild),
+    )
+    values = final.standardised(None if usable.all() else kept)
+    distinctive = usable & (linear.count > 12 * draft.kurtosis)
+    return Learnt(scale, values, linear, fingerprints, distinctive, draft.codes, int(wild.sum()))
+
+
+def _fit_counts(draft: Draft, x: Floats, columns: Ints) -> Counts:
+    if len(columns) < 3:
+        raise InputError(
+            f"Channel {draft.columns.channel!r} has {len(columns)} usable column(s) of counts, too "
+            'few to estimate a depth from. Declare them as "log" or "continuous" instead.'
+        )
+    return Counts.fit(x[:, columns], columns)
+
+
+def _settle_logs(draft: Draft, others: Sequence[Draft]) -> Logs | None:
+    """Return the proposed logarithms that are taken, and move those columns' fences."""
+    if not draft.proposed:
+        return None
+    columns, (own_columns, peers) = draft.proposed.columns, draft.peers
+    own = peers[:, :, columns] if len(own_columns) == len(draft.kinds) else draft.forms(columns)
+    if len(own_columns) < _SELF_SUFFICIENT:
+        peers = np.concatenate([peers, *(o.peers[1] for o in others if o is not draft)], axis=2)
+    itself = np.zeros((len(columns), peers.shape[2]), dtype=bool)
+    itself[:, : len(own_columns)] = columns[:, None] == own_columns
+    taken = prefer_logs(own, peers, itself) | (draft.kinds[columns] == LOG)
+    if not taken.any():
+        return None
+    logs = draft.proposed.subset(taken)
+    y = logs.forward(draft.x[:, logs.columns])
+    limits = logs.backward(fit_limits(y, Ranked(y)))
+    draft.kinds[logs.columns], draft.limits[:, logs.columns] = LOG, limits
+    return logs
+
+
+def _prune(
+    draft: Draft, x: Floats, linear: Profile, fingerprints: Floats
+) -> tuple[Bools, list[Relation], dict[int, str]]:
+    """Return the columns to keep, how to rebuild the redundant ones, and why each other goes."""
+    usable = linear.varies & (linear.count >= _MIN_OBSERVED)
+    counted = draft.kinds == COUNTS
+    if counted.any():
+        usable &= ~counted | ((x > 0).sum(axis=0) >= MIN_NONZERO)
+    dropped = {}
+    for j in np.flatnonzero(~usable).tolist():
+        scant = "non-zero for too few subjects" if counted[j] else "almost empty"
+        dropped[j] = scant if linear.varies[j] else "constant" if linear.count[j] else "empty"
+    relations = find_copies(linear.z, fingerprints, usable)
+    usable[[relation.target for relation in relations]] = False
+    relations += find_combinations(linear.z, linear.gaps, usable)
+    for relation in relations:
+        usable[relation.target] = False
+        sources = dict.fromkeys(draft.columns.labels[j] for j in draft.source[relation.sources])
+        kind = "duplicate" if len(relation.sources) == 1 else "linear combination"
+        dropped[relation.target] = f"{kind} of {listing(sources)}"
+    return usable, relations, dropped
+
+
+def _describe(
+    draft: Draft, usable: Bools, dropped: dict[int, str], wild: Ints
+) -> tuple[dict[int, str], dict[int, str]]:
+    """Return `ChannelScale.treatments` and `.remarks`."""
+    source = draft.source.tolist()
+    treatments = {source[j]: KINDS[draft.kinds[j]] for j in np.flatnonzero(draft.kinds > 1)}
+    remarks: dict[int, list[str]] = {}
+    surviving = set(draft.source[usable].tolist()) if dropped else set()
+    for j, reason in dropped.items():
+        if source[j] in surviving:
+            reason = f"a level is left out ({reason})"
+        else:
+            treatments[source[j]] = "dropped"
+        if draft.columns.categories.get(source[j]) == FREE_TEXT:
+            reason = "ids, dates or free text"
+        remarks[source[j]] = [reason]
+    for code, column, cells in draft.codes:
+        remarks.setdefault(column, []).append(f"{code} read as missing in {cells:,} cell(s)")
+    for k in np.flatnonzero(wild):
+        remarks.setdefault(source[k], []).append(f"{wild[k]:,} wild value(s) read as missing")
+    return treatments, {j: "; ".join(parts) for j, parts in remarks.items()}

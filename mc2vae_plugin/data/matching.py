@@ -1,0 +1,158 @@
+"""Find a fitted model's columns in new data."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+
+from mc2vae_plugin.data.block import describe_column
+from mc2vae_plugin.data.grouping import COVARIATES, Selection, has_two_levels, select, select_rest
+from mc2vae_plugin.data.layout import Tables
+from mc2vae_plugin.data.names import Names, suggestion
+from mc2vae_plugin.data.scale import Columns
+from mc2vae_plugin.data.sources.table import Table
+from mc2vae_plugin.errors import InputError
+
+
+def match_columns(
+    tables: Tables, fitted: Mapping[str, Columns], table_labels: Sequence[str] | None
+) -> dict[str, list[Selection]]:
+    """Return where each fitted channel is, leaving out those that are wholly absent.
+
+    `table_labels` are the labels of the one table that the model was fitted on, if it was.
+    """
+    channels = {name: columns for name, columns in fitted.items() if name != COVARIATES}
+    own = _own_tables(tables, channels, table_labels)
+    found = {
+        name: [_match_whole(own[name], tables.data[own[name]], channels[name])] for name in own
+    }
+    pool = {name: table for name, table in tables.data.items() if name not in own.values()}
+    if not tables.separate and pool:
+        pool = {name: _labelled(table, table_labels) for name, table in pool.items()}
+    for name, columns in channels.items():
+        if name not in found and (selection := _search(pool, columns, channels)):
+            found[name] = [selection]
+    if COVARIATES in fitted:
+        found |= _match_covariates(tables, fitted[COVARIATES])
+    elif tables.extra is not None and tables.covariate_names is None:
+        raise InputError("The model was fitted without covariates. Leave them out.")
+    used = {selection.table for group in found.values() for selection in group}
+    if tables.separate and (unknown := [name for name in pool if name not in used]):
+        raise InputError(
+            f"The model has no channel {unknown[0]!r}. {suggestion(unknown[0], channels)}"
+        )
+    if not set(found) - {COVARIATES}:
+        name, columns = next(iter(channels.items()))
+        raise InputError(
+            f"The data has none of the model's columns, such as {str(columns.labels[0])!r} of "
+            f"channel {name!r}. Pass it with the names that the model was fitted on."
+        )
+    return found
+
+
+def _own_tables(
+    tables: Tables, channels: Mapping[str, Columns], table_labels: Sequence[str] | None
+) -> dict[str, str]:
+    """Return, by channel, the table that stands for it."""
+    names = list(tables.data)
+    if not tables.separate and (len(channels) > 1 or table_labels is not None):
+        # A lone file may be named after its channel.
+        whole = tables.data[names[0]].named and table_labels is None
+        return {name: name for name in names if name in channels and whole and name != "data"}
+    if not tables.separate or names == [f"channel_{k + 1}" for k in range(len(channels))]:
+        return dict(zip(channels, names, strict=True))
+    lookup = Names(names)
+    return {name: names[found[0]] for name in channels if (found := lookup.find(name))}
+
+
+def _labelled(table: Table, table_labels: Sequence[str] | None) -> Table:
+    """Give a bare array the labels of the fitted table."""
+    if table.named:
+        return table
+    if table_labels is None or len(table_labels) != len(table.labels):
+        remedy = "Pass a mapping from channel names to data"
+        if table_labels is not None:
+            remedy = f"The model was fitted on {len(table_labels):,}; pass the same ones"
+        raise InputError(f"The data has {len(table.labels):,} unnamed columns. {remedy}.")
+    table.labels = table_labels
+    table.names = Names(table_labels)
+    return table
+
+
+def _match_whole(name: str, table: Table, columns: Columns) -> Selection:
+    if columns.image_shape and table.image_shape != columns.image_shape:
+        raise InputError(
+            f"Channel {columns.channel!r} was fitted on images of shape {columns.image_shape}, but "
+            f"the data has {table.image_shape or (len(table.labels),)}. Pass images of that shape."
+        )
+    if table.named and (columns.named or all(table.names.find(x) for x in columns.labels)):
+        return select(name, table, _positions(table, table.names, columns))
+    rest = select_rest(name, table)
+    if len(rest.labels) != len(columns.labels):
+        where = "The covariates have" if name == COVARIATES else f"Channel {columns.channel!r} has"
+        raise InputError(
+            f"{where} {len(rest.labels):,} column(s), but the model was fitted on "
+            f"{len(columns.labels):,}. Pass the same columns in the same order."
+        )
+    return rest
+
+
+def _search(
+    pool: Mapping[str, Table], columns: Columns, channels: Mapping[str, Columns]
+) -> Selection | None:
+    """Look for a channel's columns among those of tables that hold several channels."""
+    for name, table in pool.items():
+        names, labels = table.names, table.labels
+        paired = has_two_levels(labels) and not has_two_levels(columns.labels)
+        if paired:
+            names = Names([_within(label, columns.channel) for label in labels])
+        hits = [label for label in columns.labels if names.find(label)]
+        if not hits:
+            continue
+        others = [c for c in channels.values() if c is not columns]
+        if not paired and (rival := next((c for c in others if hits[0] in c.labels), None)):
+            raise InputError(
+                f"Channels {columns.channel!r} and {rival.channel!r} both have a column "
+                f"{str(hits[0])!r}, so {name!r} could mean either. Pass a mapping from the "
+                "model's channel names to data."
+            )
+        return select(name, table, _positions(table, names, columns))
+    return None
+
+
+def _within(label: Hashable, channel: str) -> Hashable:
+    return label[1] if isinstance(label, tuple) and str(label[0]) == channel else label
+
+
+def _positions(table: Table, names: Names, columns: Columns) -> list[int]:
+    positions, seen = [], Counter[Hashable]()
+    for label in columns.labels:
+        found = names.find(label)
+        if len(found) <= seen[label]:
+            raise InputError(
+                f"{describe_column(columns.channel, label)} is not in the data, but the model was "
+                f"fitted on it. {suggestion(label, table.labels)} If it was not measured, add it "
+                "as an empty column."
+            )
+        positions.append(found[seen[label]])
+        seen[label] += 1
+    return positions
+
+
+def _match_covariates(tables: Tables, columns: Columns) -> dict[str, list[Selection]]:
+    """Covariates that are wholly absent are gaps, as a channel would be."""
+    if tables.extra is not None and tables.covariate_names is None:
+        return {COVARIATES: [_match_whole(COVARIATES, tables.extra, columns)]}
+    searched = {n: t for n, t in tables.all.items() if t.named or not tables.separate}
+    selections, absent = [], []
+    for label in columns.labels if columns.named or tables.covariate_names else ():
+        holders = [name for name, table in searched.items() if table.names.find(label)]
+        if holders:
+            name = max(holders, key=lambda name: searched[name].length)
+            selections.append(select(name, searched[name], searched[name].names.find(label)[:1]))
+        else:
+            absent.append(label)
+    if absent and (selections or tables.covariate_names):
+        raise InputError(
+            f"{describe_column(COVARIATES, absent[0])} is not in the data, but the model was "
+            "fitted on it. Add it, as an empty column if it is unknown."
+        )
+    return {COVARIATES: selections} if selections else {}

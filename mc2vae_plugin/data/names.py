@@ -1,0 +1,63 @@
+"""Match the names that users type to the labels in their tables."""
+
+import difflib
+import fnmatch
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+
+
+def fold(name: object) -> str:
+    """Return a name without its letter case and stray spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    """Quote the first few names, for a message."""
+    names = list(names)
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """Return a sentence that offers the nearest known name, or else lists them."""
+    texts = [str(label) for label in known]
+    near = difflib.get_close_matches(str(name), texts[:5000], n=1)
+    return f"Did you mean {near[0]!r}?" if near else f"The choices are {listing(texts, 12)}."
+
+
+class Names:
+    """Finds labels by exact name, else by folded name, else by glob pattern."""
+
+    def __init__(self, labels: Sequence[Hashable]) -> None:
+        self._texts = [str(label) for label in labels]
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _positions(self._texts)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        return _positions(map(fold, self._texts))
+
+    def find(self, name: object) -> list[int]:
+        """Return the positions of the labels that have this name."""
+        return self._exact.get(str(name)) or self._folded.get(fold(name), [])
+
+    def glob(self, pattern: object) -> list[int]:
+        """Return the positions of the labels that match this pattern."""
+        if not isinstance(pattern, str) or not re.search(r"[*?\[]", pattern):
+            return []
+        exact = [j for j, text in enumerate(self._texts) if fnmatch.fnmatchcase(text, pattern)]
+        loose = re.compile(fnmatch.translate(fold(pattern)))
+        # A header in another letter case must not cost a channel that column.
+        folded = [j for j, text in enumerate(self._texts) if loose.match(fold(text))]
+        return exact if exact and len(self._folded) < len(self._exact) else folded or exact
+
+
+def _positions(texts: Iterable[str]) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for j, text in enumerate(texts):
+        positions[text].append(j)
+    return dict(positions)

@@ -1,0 +1,1 @@
+"""Turn each form of input, in memory or on disk, into tables."""

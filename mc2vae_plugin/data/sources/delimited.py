@@ -1,0 +1,118 @@
+"""Read CSV and TSV files as people save them."""
+
+import csv
+import gzip
+import io
+import re
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.data.limits import MAX_TEXT_BYTES, refuse_above
+from mc2vae_plugin.data.names import fold
+from mc2vae_plugin.data.sources.cells import decimal_mark, is_number
+from mc2vae_plugin.data.sources.header import find_header, is_id_name
+from mc2vae_plugin.data.sources.table import FrameTable
+from mc2vae_plugin.errors import InputError
+
+_HEAD_ROWS = 60
+_HEAD_COLUMNS = 100
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd):?")
+
+
+def read_text(path: Path) -> str:
+    """Return a file's text, with its lines ending in a line feed."""
+    from charset_normalizer import from_bytes
+
+    too_large = (f"bytes of text in {str(path)!r}", "Save it as Parquet, which is streamed.")
+    refuse_above(MAX_TEXT_BYTES, path.stat().st_size, *too_large)
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        raw = file.read(MAX_TEXT_BYTES + 1)
+    refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
+    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{str(path)!r} is not a text file. Save the table as CSV in UTF-8.")
+    return io.StringIO(str(text), newline=None).read().lstrip("\ufeff").rstrip("\x1a")
+
+
+def sniff_delimiter(text: str) -> str:
+    """Return the delimiter that DuckDB's sniffer finds in the first lines."""
+    import duckdb
+
+    # The sniffer takes seconds over thousands of columns and prefers whichever mark gives the
+    # most, so it is shown short lines without quoted text and decimal commas.
+    head = "".join(line for line in islice(io.StringIO(text), _HEAD_ROWS) if line.strip())
+    lines = [line[:500] for line in re.sub(r'"[^"]*"', "x", head).replace('"', "").split("\n")]
+    lines = [line.replace(",", ".") if re.search(r"[;\t|]", line) else line for line in lines]
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        sample = Path(folder, "sample.csv")
+        sample.write_text("\n".join(lines), encoding="utf-8", newline="\n")
+        query = (
+            "select Delimiter from sniff_csv(?, null_padding=true, all_varchar=true, comment='')"
+        )
+        try:
+            return str(database.execute(query, [str(sample)]).fetchall()[0][0])
+        except duckdb.Error as error:
+            raise ValueError("its rows cannot be split into columns") from error
+
+
+def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTable:
+    """Return the table in delimited text. Ids stay text, so that leading zeros survive."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], [0]
+    for row in islice(reader, _HEAD_ROWS):
+        rows.append([cell.strip() for cell in row])
+        ends.append(reader.line_num)
+    if not any(map(any, rows)):
+        raise InputError(f"{name!r} is empty. Pass a table with a row a subject.")
+    header = find_header(rows)
+    body = rows[header.start :]
+    width = max(map(len, [header.labels or [], *body]))
+    labels = [*(header.labels or []), *[""] * width][:width]
+    decimal = decimal_mark(cell for row in body for cell in row[:_HEAD_COLUMNS])
+    decimal = decimal or ("?" if delimiter == ";" else "")
+    as_text = [j for j, label in enumerate(labels) if is_id_name(label) or fold(label) == fold(id)]
+    frame = pd.read_csv(
+        io.StringIO("\n" * ends[header.start] + text.split("\n", ends[header.start])[-1]),
+        sep=delimiter,
+        header=None,
+        names=range(width),
+        # No number contains "?", so a file in doubt is left for `cells` to decide or refuse.
+        decimal=decimal or ".",
+        converters=dict.fromkeys(as_text, str),
+        keep_default_na=False,
+        na_values=["", "NA", "NaN", "nan", "N/A", "#N/A"],
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    table = _trim(frame if body else frame[:0], labels if header.labels else None, name)
+    table.decimal = decimal
+    if header.titles:
+        table.notes += (f"Skipped {header.titles} title row(s) above the header of {name!r}.",)
+    return table
+
+
+def _trim(frame: pd.DataFrame, labels: list[str | tuple[str, str]] | None, name: str) -> FrameTable:
+    """Label the columns, and drop unlabelled empty ones and the remarks below the table."""
+    filled = frame.notna().to_numpy(copy=True)
+    for j in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
+        filled[:, j] &= (frame[j].astype(str).str.strip() != "").to_numpy()
+    used = filled.any(axis=0) | np.array([bool(label) for label in labels or [""]])
+    end = len(frame)
+    for i in np.flatnonzero(filled.any(axis=1))[:-21:-1]:
+        first = str(frame.iloc[i, filled[i].argmax()])
+        remark = filled[i].sum() == 1 and used.sum() > 1 and " " in first and not is_number(first)
+        if not (remark or _SUMMARY_ROW.fullmatch(fold(first))):
+            break
+        end = i
+    trimmed = frame.iloc[:end] if used.all() else frame.iloc[:end, used]
+    kept = [label for label, keep in zip(labels or [], used, strict=False) if keep]
+    columns = pd.Index(kept, tupleize_cols=False) if labels else pd.RangeIndex(int(used.sum()))
+    table = FrameTable(trimmed.set_axis(columns, axis=1), indexed=False)
+    table.blank_rows = np.flatnonzero(~filled[:end].any(axis=1)).tolist()
+    if end < len(frame):
+        table.notes = (f"Skipped the remarks or totals below the last subject of {name!r}.",)
+    return table

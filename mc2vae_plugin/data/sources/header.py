@@ -1,0 +1,89 @@
+"""Find the header among the first rows of a sheet or a text file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mc2vae_plugin.data.names import fold
+from mc2vae_plugin.data.sources.cells import is_number
+
+_ID_NAME = re.compile(
+    r"((subject|subj|patient|participant|person|sample|record|respondent)[ _.-]?)?id"
+    r"|subject|patient|participant|rid|eid|ptid|usubjid"
+)
+#: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
+_SAVED_INDEX = re.compile(r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1")
+#: Cells of a row that are looked at to tell names from numbers.
+_GLANCE = 200
+
+
+@dataclass(frozen=True)
+class Header:
+    """The column labels, if the file has any, and the first row of data."""
+
+    labels: list[str] | list[tuple[str, str]] | None
+    start: int
+    titles: int
+
+
+def is_id_name(label: object) -> bool:
+    """Say whether a label is a usual name for the subjects' ids."""
+    return bool(_ID_NAME.fullmatch(fold(label)))
+
+
+def is_saved_index(label: object) -> bool:
+    """Say whether a label is what a table's own row labels get when it is saved."""
+    return bool(_SAVED_INDEX.fullmatch(fold(label)))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> Header:
+    """Return the header: the first row that spans the table, unless that row is data."""
+    filled = [sum(map(bool, row)) for row in rows]
+    # The upper quartile, since one row with a remark beside it does not widen the table.
+    widths = sorted(count for count in filled if count)
+    width = widths[3 * len(widths) // 4]
+    at = next(i for i, row in enumerate(rows) if _spans(row, filled[i], width, rows[i + 1 : i + 2]))
+    titles = sum(map(bool, filled[:at]))
+    first, below = list(rows[at]), rows[at + 1 : at + 6]
+    if _is_data(first, below):
+        numeric = [i for i in range(at) if filled[i] and _is_data(rows[i], below)]
+        named = [i for i in range(min(numeric, default=at)) if 2 * filled[i] > width]
+        if not named:
+            return Header(None, min(numeric, default=at), titles - len(numeric))
+        at = named[-1]
+        first, below, titles = list(rows[at]), rows[at + 1 : at + 6], sum(map(bool, filled[:at]))
+    names = [cell for cell in first if cell]
+    if len(below) > 1 and 2 * len(set(names)) <= len(names) and not _has_numbers(below[0]):
+        # pandas writes the name of the index on a row of its own, below two-level labels.
+        skipped = 3 if filled[at + 2] == 1 and below[1][0] else 2
+        return Header(list(zip(first, below[0], strict=False)), at + skipped, titles)
+    if below and all(len(row) == len(first) + 1 and row[-1] and row[0] for row in below if row):
+        # R's write.table gives the row names no cell in the header.
+        first.insert(0, "")
+    return Header(first, at + 1, titles)
+
+
+def _spans(row: Sequence[str], filled: int, width: int, below: Sequence[Sequence[str]]) -> bool:
+    if filled > 0.8 * width:
+        return True
+    lacks_corner = filled == width - 1 and filled > 0 and (filled > 1 or not row[0])
+    return lacks_corner and any(map(_has_numbers, below))
+
+
+def _has_numbers(row: Sequence[str]) -> bool:
+    return any(map(is_number, row[:_GLANCE]))
+
+
+def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    cells = [cell for cell in row[:_GLANCE] if cell]
+    if is_id_name(cells[0] if cells else "") or 2 * sum(map(is_number, cells)) <= len(cells):
+        return False
+    # Positions, years and wavelengths are labels too: they rise along the row, as data does not.
+    counting = cells in ([str(j + first) for j in range(len(cells))] for first in (0, 1))
+    return not (counting or (len(cells) > 7 and _rises(row) and not any(map(_rises, below))))
+
+
+def _rises(row: Sequence[str]) -> bool:
+    numbers = [float(cell) for cell in row[:_GLANCE] if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
+    return len(numbers) > 7 and all(a < b for a, b in pairwise(numbers))

@@ -1,0 +1,76 @@
+"""A channel's scale as JSON values and numeric arrays, so that saving needs no pickle."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from mc2vae_plugin.data.scale import ChannelScale, Columns
+from mc2vae_plugin.data.sources.cells import Categories
+from mc2vae_plugin.data.treatments.counts import Counts
+from mc2vae_plugin.data.treatments.fences import Fences
+from mc2vae_plugin.data.treatments.indicators import Indicators
+from mc2vae_plugin.data.treatments.logs import Logs
+from mc2vae_plugin.data.treatments.redundancy import Rebuild
+from mc2vae_plugin.data.treatments.scores import Scores
+
+#: Every field of these is an array.
+_STEPS: dict[str, Any] = {
+    "indicators": Indicators,
+    "fences": Fences,
+    "logs": Logs,
+    "scores": Scores,
+    "counts": Counts,
+    "rebuild": Rebuild,
+}
+_ARRAYS = ("centre", "spread", "kept")
+_BY_COLUMN = ("treatments", "remarks")
+
+
+def scale_state(scale: ChannelScale, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON values, and add the arrays to `arrays` under `prefix`."""
+    arrays.update({prefix + name: getattr(scale, name) for name in _ARRAYS})
+    steps = {name: step for name in _STEPS if (step := getattr(scale, name))}
+    for name, step in steps.items():
+        arrays.update({f"{prefix}{name}.{f.name}": getattr(step, f.name) for f in fields(step)})
+    columns = scale.columns
+    return {
+        "channel": columns.channel,
+        "labels": [_plain(label) for label in columns.labels],
+        "named": columns.named,
+        "image_shape": list(columns.image_shape or ()),
+        "categories": [[j, list(c.levels), c.ordered] for j, c in columns.categories.items()],
+        "missing": columns.missing,
+        "steps": list(steps),
+        **{name: [list(pair) for pair in getattr(scale, name).items()] for name in _BY_COLUMN},
+    }
+
+
+def scale_from_state(
+    state: Mapping[str, Any], prefix: str, arrays: Mapping[str, Any]
+) -> ChannelScale:
+    """Invert `scale_state`."""
+    columns = Columns(
+        state["channel"],
+        [tuple(label) if isinstance(label, list) else label for label in state["labels"]],
+        state["named"],
+        tuple(state["image_shape"]) or None,
+        {j: Categories(tuple(levels), ordered) for j, levels, ordered in state["categories"]},
+        state["missing"],
+    )
+    parts: dict[str, Any] = dict.fromkeys(_STEPS)
+    for name in state["steps"]:
+        kind = _STEPS[name]
+        parts[name] = kind(*(arrays[f"{prefix}{name}.{f.name}"] for f in fields(kind)))
+    parts |= {name: arrays[prefix + name] for name in _ARRAYS}
+    parts |= {name: dict(state[name]) for name in _BY_COLUMN}
+    return ChannelScale(columns, **parts)
+
+
+def _plain(label: Hashable) -> Any:
+    if isinstance(label, tuple):
+        return [_plain(part) for part in label]
+    value = label.item() if isinstance(label, np.generic) else label
+    finite = isinstance(value, float) and np.isfinite(value)
+    return value if finite or isinstance(value, str | int) else str(value)

@@ -1,0 +1,232 @@
+"""Work out which row of each table belongs to which subject."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.arrays import Ints
+from mc2vae_plugin.data.names import fold, listing, suggestion
+from mc2vae_plugin.data.sources.cells import cell_text, is_number
+from mc2vae_plugin.data.sources.header import is_id_name, is_saved_index
+from mc2vae_plugin.data.sources.table import FrameTable, Table
+from mc2vae_plugin.errors import InputError
+
+#: Ids and saved row labels are looked for among this many columns at each end of a table.
+_EDGE = 20
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """The study's subjects, and their rows in each table."""
+
+    index: pd.Index
+    #: Table name -> each subject's row, or -1. A table already in order has no entry.
+    rows: dict[str, Ints]
+    notes: list[str]
+
+
+def drop_blank_rows(tables: Mapping[str, Table], id: object) -> dict[str, Table]:
+    """Remove files' empty rows, unless they hold the place of subjects in a join by position."""
+    several = len(tables) > 1 and len({table.length for table in tables.values()}) == 1
+    holding = several and id is None and len({tuple(t.blank_rows) for t in tables.values()}) > 1
+    kept = dict(tables)
+    for name, table in tables.items():
+        if table.blank_rows and isinstance(table, FrameTable):
+            if holding and _evident_id(table) is None:
+                continue
+            kept[name] = FrameTable(table.frame.drop(index=list(table.blank_rows)), indexed=False)
+            kept[name].decimal, kept[name].notes = table.decimal, table.notes
+    return kept
+
+
+def bookkeeping(table: Table) -> set[int]:
+    """Return the columns that label rows and measure nothing."""
+    found = set() if table.key is None else {table.key}
+    if table.named:
+        suspects = [j for j in _edges(table) if _names_rows(table.labels[j])]
+        found |= {j for j in suspects if _holds_labels(table, j)}
+    return found
+
+
+def label_subjects(tables: Mapping[str, Table], id: object) -> list[str]:
+    """Index each table by its column of ids, be that named by `id` or evident. Return notes."""
+    if id is not None:
+        for name, table in tables.items():
+            _use_named_id(name, table, id)
+        return []
+    keys = {name: _evident_id(table) for name, table in tables.items() if not _has_labels(table)}
+    found = {name: key for name, key in keys.items() if key is not None}
+    if len(tables) > 1 and len(found) < 2 and len(keys) == len(tables):
+        return []
+    notes = []
+    for name, key in found.items():
+        table = tables[name]
+        ids = table.column(key)
+        if len(tables) > 1 or (ids.is_unique and ids.notna().all()):
+            _set_ids(name, table, key)
+            notes.append(
+                f"Took column {str(table.labels[key])!r} of {name!r} as the subjects' ids."
+            )
+    return notes
+
+
+def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:
+    """Match rows by label where tables have labels, else by position.
+
+    The subjects are those of the tables named in `channels`; the rest hold only covariates.
+    """
+    indexes = {name: t.index for name, t in tables.items() if t.index is not None}
+    leading = {name: i for name, i in indexes.items() if name in channels} or indexes
+    if len(tables) == 1 or not any(map(_has_labels, tables.values())):
+        length = _common_length(tables)
+        return Subjects(next(iter(leading.values()), pd.RangeIndex(length)), {}, [])
+    for name, index in indexes.items():
+        _refuse_repeats(name, index)
+    first = next(iter(leading))
+    if len(indexes) < len(tables):
+        _common_length({n: t for n, t in tables.items() if n in leading or n not in indexes})
+        if not all(index.equals(leading[first]) for index in leading.values()):
+            raise InputError(
+                f"{listing(n for n in tables if n not in indexes)} has no subject ids, and the "
+                "other tables list their subjects in different orders. Give every table ids."
+            )
+    if all(index.equals(leading[first]) for index in indexes.values()):
+        joined = any(table.key is not None for table in tables.values())
+        matched = f"All {len(leading[first]):,} subjects matched in every table."
+        return Subjects(leading[first], {}, [matched] if joined else [])
+    return _join(indexes, list(leading))
+
+
+def _join(indexes: Mapping[str, pd.Index], leading: list[str]) -> Subjects:
+    keys = _comparable(indexes)
+    everyone, labels = keys[leading[0]], indexes[leading[0]]
+    for name in leading[1:]:
+        new = ~keys[name].isin(everyone)
+        if new.any():
+            everyone, labels = everyone.append(keys[name][new]), labels.append(indexes[name][new])
+    rows = {name: key.get_indexer(everyone) for name, key in keys.items()}
+    tables_holding = np.sum([row >= 0 for row in rows.values()], axis=0)
+    complete = (tables_holding == len(rows)).sum()
+    notes = [f"Matched {len(labels):,} subjects by id, of whom {complete:,} are in every table."]
+    for name, row in rows.items():
+        absent, alone = labels[row < 0], labels[(row >= 0) & (tables_holding == 1)]
+        if len(absent) + len(alone) == len(labels):
+            raise InputError(
+                f"{name!r} is never observed together with another table: its ids are "
+                f"{listing(indexes[name], 3)}, and the others' are {listing(absent, 3)}. "
+                "Give the tables the same index, or name their id column in id=."
+            )
+        if len(absent):
+            notes.append(f"{name!r} lacks {len(absent):,} subject(s): {listing(absent, 3)}.")
+        if len(alone) and len(rows) > 2:
+            notes.append(f"Only {name!r} has {len(alone):,} subject(s): {listing(alone, 3)}.")
+        if unused := len(indexes[name]) - (len(labels) - len(absent)):
+            notes.append(f"Ignored {unused:,} row(s) of {name!r} whose subjects have no channel.")
+    in_order = np.arange(len(labels))
+    moved = {
+        name: row
+        for name, row in rows.items()
+        if len(indexes[name]) != len(labels) or (row != in_order).any()
+    }
+    return Subjects(labels, moved, notes)
+
+
+def _comparable(indexes: Mapping[str, pd.Index]) -> Mapping[str, pd.Index]:
+    """Let 007 match 7 and S1 match s1, unless some table uses both for different subjects."""
+    if all(index.dtype.kind in "iuf" for index in indexes.values()):
+        return indexes
+    texts = {name: [cell_text(label) for label in index] for name, index in indexes.items()}
+    loose = {
+        name: pd.Index([re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", fold(text)) for text in labels])
+        for name, labels in texts.items()
+    }
+    if all(index.is_unique for index in loose.values()):
+        return loose
+    exact = {name: pd.Index(labels) for name, labels in texts.items()}
+    for name, index in exact.items():
+        _refuse_repeats(name, index)
+    return exact
+
+
+def _common_length(tables: Mapping[str, Table]) -> int:
+    (first, reference), *others = tables.items()
+    for name, table in others:
+        if table.length != reference.length:
+            raise InputError(
+                f"{first!r} has {reference.length:,} rows but {name!r} has {table.length:,}. Give "
+                "each a row a subject, with NaN where the subject is absent, or label the rows "
+                "with an index or with id=."
+            )
+    return reference.length
+
+
+def _has_labels(table: Table) -> bool:
+    """Say whether the index is more than the 0, 1, 2, ... that pandas gives by default."""
+    index = table.index
+    if isinstance(index, pd.RangeIndex):
+        return (index.start, index.step) != (0, 1) or index.name is not None
+    return index is not None
+
+
+def _use_named_id(name: str, table: Table, id: object) -> None:
+    found = table.names.find(id)
+    if found:
+        _set_ids(name, table, found[0])
+    elif table.named and not _has_labels(table):
+        raise InputError(f"{name!r} has no id column {id!r}. {suggestion(id, table.labels)}")
+    elif table.index is not None:
+        _refuse_repeats(name, table.index)
+
+
+def _set_ids(name: str, table: Table, key: int) -> None:
+    ids, label = table.column(key), table.labels[key]
+    blank = ids.isna()
+    if ids.dtype.kind == "O":
+        ids = ids.astype(object).map(cell_text)
+        blank |= ids == ""
+    if blank.any():
+        raise InputError(
+            f"Column {str(label)!r} of {name!r} gives no id for {blank.sum():,} row(s), first at "
+            f"data row {blank.to_numpy().argmax() + 1}. Fill in the ids, or remove those rows."
+        )
+    table.key, table.index = key, pd.Index(ids).rename(None if is_saved_index(label) else label)
+    _refuse_repeats(name, table.index)
+
+
+def _refuse_repeats(name: str, index: pd.Index) -> None:
+    if not index.is_unique:
+        raise InputError(
+            f"{name!r} has repeated ids: {listing(index[index.duplicated()].unique())}. Keep one "
+            "row a subject, or give each row its own id."
+        )
+
+
+def _edges(table: Table) -> list[int]:
+    positions = range(len(table.labels))
+    return sorted({*positions[:_EDGE], *positions[-_EDGE:]})
+
+
+def _names_rows(label: object) -> bool:
+    return isinstance(label, str) and (is_id_name(label) or is_saved_index(label))
+
+
+def _holds_labels(table: Table, position: int) -> bool:
+    values = table.column(position).dropna()
+    whole = not table.numeric[position] or bool((values.astype(float) % 1 == 0).all())
+    return whole and len(values) > 0 and (values.is_unique or is_id_name(table.labels[position]))
+
+
+def _evident_id(table: Table) -> int | None:
+    """Prefer a column named as an id, then a leading one of distinct words, then a saved index."""
+    labelling = sorted(bookkeeping(table))
+    named = [j for j in labelling if is_id_name(table.labels[j])]
+    first = int(labelling == [0])
+    if not named and first < len(table.labels) and not table.numeric[first]:
+        values = table.column(first).dropna()
+        words = not any(is_number(str(value)) for value in values.iloc[:20])
+        if words and len(values) > 10 and values.is_unique:
+            return first
+    return next(iter(named or labelling), None)

@@ -1,0 +1,143 @@
+"""Counts with a depth a subject, as from sequencing.
+
+The model is x[i, j] ~ Poisson(exp(depth[i] + level[j] + e)), with e ~ N(0, sigma[j]^2). With
+F(m) = E[log(x + 1)] at m = depth + level, the working value is
+
+    y = (log(x + 1) - F(m)) / F'(m).
+
+Its mean is zero at every depth, which log(1 + x / total) misses at low counts. It also moves one
+for one with the log-rate: y is linear in x where counts are low, and their log where they are high.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.data.treatments.profile import Profile
+
+#: Fewer columns than this cannot tell a depth from a latent that they all share.
+MIN_COLUMNS = 30
+#: A column that is non-zero for fewer subjects than this is dropped.
+MIN_NONZERO = 5
+
+_LOWEST, _HIGHEST, _STEP = -16.0, 28.0, 1 / 128
+_GRID = round((_HIGHEST - _LOWEST) / _STEP)
+_SIGMA_STEP, _SIGMAS = 0.125, 17
+#: A library shallower than this is not scaled up further, or its noise would look wild.
+_SHALLOW = np.log(0.2)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The columns of one channel that share a depth."""
+
+    columns: Ints
+    #: Each column's mean count at the typical depth.
+    mean: Floats
+    sigma: Floats
+
+    @classmethod
+    def fit(cls, x: Floats, columns: Ints) -> "Counts":
+        """Fit the (n, len(columns)) counts."""
+        observed, filled = ~np.isnan(x), np.nan_to_num(x)
+        model = cls(columns, filled.sum(axis=0) / observed.sum(axis=0), np.full(len(columns), 0.5))
+        for _ in range(2):
+            depth = model.depth(x)
+            size = np.nan_to_num(np.exp(depth - np.nanmedian(depth)))
+            first, second = np.array([size, size**2]) @ observed
+            mean = filled.sum(axis=0) / first
+            squares = np.einsum("ij,ij->j", filled, filled) - 2 * mean * (size @ filled)
+            dispersion = 1 + (squares - mean * first) / (mean**2 * second)
+            sigma = np.sqrt(np.log1p(np.maximum(dispersion, 0)))
+            model = cls(columns, mean, np.minimum(sigma, _SIGMA_STEP * (_SIGMAS - 1)))
+        return model
+
+    def depth(self, x: Floats) -> Floats:
+        """Return each subject's log depth, 0 being typical; NaN for one without any count."""
+        # Precision weights, so that a few abundant and variable columns do not set the depth.
+        weights = 1 / (np.expm1(self.sigma**2) + 1 / self.mean + 0.05)
+        gaps = np.isnan(x)
+        filled = np.where(gaps, 0.0, x) if gaps.any() else x
+        with np.errstate(all="ignore"):
+            total = ~gaps @ weights if gaps.any() else weights.sum()
+            depth = np.log(filled @ (weights / self.mean) / total)
+            depth[~np.isfinite(depth)] = np.nan
+            # A wild count inflates that mean, but not the mean of the logs.
+            rows = np.flatnonzero(~np.isnan(depth))
+            for _ in range(8):
+                value, slope = self._curve(depth[rows])
+                residual = np.where(gaps[rows], 0.0, np.log1p(filled[rows]) - value)
+                scaled = weights * (1 + 1 / self.mean)
+                step = (residual @ scaled) / ((slope * ~gaps[rows]) @ scaled)
+                depth[rows] += np.clip(step, -3, 3)
+                rows = rows[np.abs(step) > 0.1]
+                if not len(rows):
+                    break
+        return np.asarray(depth)
+
+    def forward(self, x: Floats) -> Floats:
+        """Return the working values of the (n, len(columns)) counts."""
+        depth = self.depth(x)
+        value, slope = self._curve(np.nan_to_num(depth))
+        y: Floats = (np.log1p(x) - value) / slope
+        y[np.isnan(depth)] = np.nan
+        return y
+
+    def backward(self, y: Floats, depth: Floats) -> Floats:
+        """Invert `forward` at the given log depths, or at the typical one where they are NaN."""
+        value, slope = self._curve(np.nan_to_num(depth))
+        return np.maximum(np.expm1(np.minimum(value + slope * y, 600)), 0)
+
+    def _curve(self, depth: Floats) -> tuple[Floats, Floats]:
+        """Return F and F', each (n, p)."""
+        values, slopes = _tables()
+        level = np.clip(np.log(self.mean) - self.sigma**2 / 2, _LOWEST + 7, _HIGHEST - 8)
+        start = np.rint(self.sigma / _SIGMA_STEP) * _GRID + np.rint((level - _LOWEST) / _STEP)
+        shift = np.rint(np.clip(depth, -7, 7) / _STEP).astype(np.intp)[:, None]
+        cells = shift + start.astype(np.intp)
+        value = values.take(cells)
+        cells += np.maximum(round(_SHALLOW / _STEP) - shift, 0)
+        return value, slopes.take(cells)
+
+
+def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) -> Bools:
+    """Flag the columns of a wide channel of counts; none if it is anything else."""
+    none = np.zeros(len(eligible), dtype=bool)
+    varying = eligible & profile.varies
+    likely = varying & (profile.high == np.rint(profile.high)) & (profile.high > 0)
+    if likely.sum() < max(MIN_COLUMNS, 0.9 * varying.sum()):
+        return none
+    likely &= ~(x - np.floor(x) > 0).any(axis=0)
+    # Negative values may yet be missing codes, so those columns have no say.
+    clean = likely & (profile.low >= 0)
+    if likely.sum() < 0.9 * varying.sum() or clean.sum() < max(10, 0.1 * likely.sum()):
+        return none
+    mean, spread, high = profile.centre[clean], profile.spread[clean], profile.high[clean]
+    # Items, genotypes and pixels share a top value. Counts vary at least as a Poisson does, and
+    # their skewness is at least their coefficient of variation, where a rounded normal has none.
+    capped = np.unique(high, return_counts=True)[1].max() > 0.5 * len(high)
+    dispersed = np.mean(spread**2 > 0.7 * mean) > 0.9
+    skewed = np.median(skewness[clean] * mean / spread) > 0.6 and np.mean(skewness[clean] > 0) > 0.8
+    return likely if dispersed and skewed and not capped else none
+
+
+@cache
+def _tables() -> tuple[Floats, Floats]:
+    """Return F and F' on the grid of (sigma, m), flattened."""
+    from scipy.special import gammaln
+
+    coarse = np.arange(_LOWEST - 12, _HIGHEST + 12, 1 / 16)
+    rate, k = np.exp(coarse), np.arange(160)
+    low = rate < 60
+    poisson = np.log1p(rate) - 0.5 * rate / (1 + rate) ** 2
+    poisson[low] = np.exp(np.outer(coarse[low], k) - rate[low, None] - gammaln(k + 1)) @ np.log1p(k)
+    m, offsets = _LOWEST + _STEP * np.arange(_GRID), np.arange(-192, 193) / 16
+    values, slopes = np.empty((2, _SIGMAS, _GRID))
+    for row in range(_SIGMAS):
+        kernel = np.exp(-0.5 * (offsets / max(row * _SIGMA_STEP, 1e-3)) ** 2)
+        smooth = np.convolve(poisson, kernel / kernel.sum(), mode="same")
+        values[row] = np.exp(np.interp(m, coarse, np.log(smooth)))
+        slopes[row] = np.interp(m, coarse, np.gradient(smooth, coarse))
+    return values.ravel(), slopes.ravel()

@@ -1,0 +1,145 @@
+"""Find columns that are copies, or exact linear combinations, of others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+
+#: A residual below this share of the variance is rounding error, as from float32 or a text file.
+_TOLERANCE = 1e-9
+#: No columns x columns matrix is formed beyond this width.
+MAX_WIDTH = 2000
+
+
+@dataclass(frozen=True)
+class Relation:
+    """z[:, target] = z[:, sources] @ weights + offset, on standardised columns."""
+
+    target: int
+    sources: Ints
+    weights: Floats
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    """Recomputes dropped columns from the rest, in the user's units."""
+
+    #: (2, k): the target and the source of each term, in an order in which they can be applied.
+    terms: Ints
+    weights: Floats
+    #: The constant that each term adds.
+    offsets: Floats
+
+    @classmethod
+    def fit(cls, relations: Sequence[Relation], centre: Floats, spread: Floats) -> "Rebuild":
+        """Convert relations, listed as they were found, to the columns' own units."""
+        terms, weights, offsets = [], [], []
+        for r in reversed(relations):
+            slopes = r.weights * spread[r.target] / spread[r.sources]
+            constant = centre[r.target] + r.offset * spread[r.target] - slopes @ centre[r.sources]
+            terms += [(r.target, source) for source in r.sources]
+            weights += slopes.tolist()
+            offsets += [constant] + [0.0] * (len(slopes) - 1)
+        return cls(np.array(terms).T, np.array(weights), np.array(offsets))
+
+    def fill(self, x: Floats) -> None:
+        """Overwrite the dropped columns of `x`."""
+        x[:, self.terms[0]] = 0
+        for (target, source), weight, offset in zip(
+            self.terms.T, self.weights, self.offsets, strict=True
+        ):
+            x[:, target] += weight * x[:, source] + offset
+
+
+def alike(fingerprints: Floats) -> list[Ints]:
+    """Return the groups of columns whose (2, p) fingerprints agree."""
+    tolerance = 4 * np.sqrt(_TOLERANCE)
+    first = np.argsort(fingerprints[0])
+    near = np.diff(fingerprints[0, first]) < tolerance
+    if not near.any():
+        return []
+    run = np.append(0, np.cumsum(~near))
+    order = np.lexsort((fingerprints[1, first], run))
+    columns = first[order]
+    same = (np.diff(run[order]) == 0) & (np.diff(fingerprints[1, columns]) < tolerance)
+    edges = np.flatnonzero(np.diff(np.r_[False, same, False])).reshape(-1, 2)
+    return [np.sort(columns[start : stop + 1]) for start, stop in edges]
+
+
+def copy_sign(a: Floats, b: Floats) -> float:
+    """Return 1 or -1 if standardised `a` is `b` or its negative, else 0."""
+    sign = 1.0 if a @ b > 0 else -1.0
+    return sign if np.sum((a - sign * b) ** 2) < _TOLERANCE * (a @ a) else 0.0
+
+
+def find_copies(z: Floats, fingerprints: Floats, usable: Bools) -> list[Relation]:
+    """Relate each usable column that repeats an earlier one, in any units, to that one."""
+    relations, columns = [], np.flatnonzero(usable)
+    for group in alike(fingerprints[:, columns]):
+        originals: list[int] = []
+        for j in columns[group].tolist():
+            for source in originals:
+                if sign := copy_sign(z[:, j], z[:, source]):
+                    relations.append(Relation(j, np.array([source]), np.array([sign])))
+                    break
+            else:
+                originals.append(j)
+    return relations
+
+
+def find_combinations(z: Floats, gaps: Bools | None, usable: Bools) -> list[Relation]:
+    """Relate enough usable columns to the others that the rest are linearly independent.
+
+    The column with the largest weight goes: a total, not one of its items, whatever their order.
+    """
+    columns = np.flatnonzero(usable)
+    if not 1 < len(columns) <= min(MAX_WIDTH, len(z) - 10):
+        return []
+    complete = z if usable.all() else z[:, columns]
+    if gaps is not None:
+        # A subject who lacks the whole channel is no obstacle; gaps all over the place are.
+        complete = complete[~gaps[:, columns].any(axis=1)]
+        if len(complete) < len(columns) + 10:
+            return []
+        complete = complete - complete.mean(axis=0)
+    gram = complete.T @ complete / len(complete)
+    try:
+        np.linalg.cholesky(gram - _TOLERANCE * np.eye(len(gram)))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(gram)
+        null = vectors[:, values < _TOLERANCE]
+        lacking = np.zeros(len(columns)) if gaps is None else gaps[:, columns].mean(axis=0)
+        found = _eliminate(null, lacking)
+        checked = (_confirm(z, gaps, columns[target], columns[used]) for target, used in found)
+        return [relation for relation in checked if relation]
+    return []
+
+
+def _eliminate(null: Floats, lacking: Floats) -> list[tuple[int, Ints]]:
+    """Choose a column to drop for each null vector. Return each with those that it depends on."""
+    targets, rest = [], null.copy()
+    for _ in range(null.shape[1]):
+        # Of two equal columns, the one with more gaps goes.
+        leverage = np.round((rest**2).sum(axis=1) * (1 + 1e-3 * lacking), 9)
+        target = len(leverage) - 1 - int(leverage[::-1].argmax())
+        targets.append(target)
+        rest -= np.outer(rest @ rest[target], rest[target]) / (rest[target] @ rest[target])
+    solved = null @ np.linalg.inv(null[targets])
+    solved[targets] = 0
+    return [(t, np.flatnonzero(np.abs(solved[:, k]) > 1e-4)) for k, t in enumerate(targets)]
+
+
+def _confirm(z: Floats, gaps: Bools | None, target: int, sources: Ints) -> Relation | None:
+    """Fit a relation on every subject who has its columns, and keep it if it is exact."""
+    if not len(sources):
+        return None
+    involved = np.append(sources, target)
+    cells = z[:, involved] if gaps is None else z[:, involved][~gaps[:, involved].any(axis=1)]
+    design = np.column_stack([cells[:, :-1], np.ones(len(cells))])
+    solution = np.linalg.lstsq(design, cells[:, -1])[0]
+    if np.mean((design @ solution - cells[:, -1]) ** 2) > 100 * _TOLERANCE:
+        return None
+    return Relation(int(target), sources, solution[:-1], float(solution[-1]))
