@@ -184,7 +184,7 @@ def _own_copy(pair: Pair | None) -> Pair:
     if pair is None:
         raise InputError(
             "This result was fitted with networks of your own, and the file holds only their "
-            "weights. Pass the same architecture: load(path, decoder={channel: (encoder, decoder)})."
+            "weights. Pass the same networks: load(path, decoder={channel: (encoder, decoder)})."
         )
     encoder, decoder = copy.deepcopy(nn.ModuleList(pair)).float().cpu()
     return encoder, decoder

@@ -6,6 +6,7 @@ No block touches torch's global generator.
 import copy
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
 import torch
@@ -93,7 +94,7 @@ def convolutional_pair(shape: Sequence[int], generator: torch.Generator) -> Pair
 
     down: list[nn.Module] = [nn.ZeroPad2d((0, extra_columns, 0, extra_rows))]
     up: list[nn.Module] = [nn.ZeroPad2d((0, -extra_columns, 0, -extra_rows))]
-    for fine, deep in zip(depths, depths[1:], strict=False):
+    for fine, deep in pairwise(depths):
         down += [layer(nn.Conv2d, fine, deep, 4, 2, 1), nn.SiLU()]
         up = [nn.SiLU(), layer(nn.ConvTranspose2d, deep, fine, 4, 2, 1), *up]
     code, flat = _CONVOLVED_CODE, math.prod(coarse)
