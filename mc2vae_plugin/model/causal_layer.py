@@ -86,7 +86,9 @@ class CausalLayer(nn.Module):
         inverse = torch.linalg.inv(prior_cov)
         gap = posterior.mean - prior_mean
         squares = ((gap @ inverse) * gap).sum(dim=1) + (inverse * posterior.cov).sum(dim=(1, 2))
-        result: Tensor = 0.5 * (squares - len(inverse) + prior_cov.logdet() - posterior.cov.logdet())
+        result: Tensor = 0.5 * (
+            squares - len(inverse) + prior_cov.logdet() - posterior.cov.logdet()
+        )
         return result
 
     def blocks(self) -> list[slice]:

@@ -39,6 +39,10 @@ class ChannelModel(nn.Module, ABC):
     def decode(self, s: Tensor, h: Tensor, c: Tensor) -> Tensor:
         """Return the columns' mean."""
 
+    def predict(self, x: Tensor, c: Tensor, mean: Tensor, cov: Tensor) -> Tensor:
+        """Return the columns' expectation over `s ~ N(mean, cov)`, given what `x` shows of `h`."""
+        return self.decode(mean, self.infer_private(x, mean, c), c)
+
     @abstractmethod
     def noise_variance(self) -> Tensor:
         """Return each column's noise variance, (p,)."""
@@ -49,6 +53,10 @@ class ChannelModel(nn.Module, ABC):
 
         `mean` is (n, d) and `cov` is (n, d, d) or (1, d, d). Gaps contribute nothing.
         """
+
+    @abstractmethod
+    def rescale_latents(self, shift: Tensor, scale: Tensor) -> None:
+        """Change to new latents, in place, where `old = shift + scale @ new`; (d,) and (d, d)."""
 
     @abstractmethod
     def config(self) -> dict[str, Any]:

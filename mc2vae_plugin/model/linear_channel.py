@@ -38,6 +38,11 @@ class LinearChannel(ChannelModel):
     def noise_variance(self) -> Tensor:
         return self.log_noise.exp()
 
+    @torch.no_grad()
+    def rescale_latents(self, shift: Tensor, scale: Tensor) -> None:
+        self.offset.add_(self.loadings @ shift)
+        self.loadings.copy_(self.loadings @ scale)
+
     def decode(self, s: Tensor, h: Tensor, c: Tensor) -> Tensor:
         return self._baseline(c) + s @ self.loadings.T + h @ self.private_loadings.T
 

@@ -33,7 +33,19 @@ class EvidenceMoments:
         zeros = np.zeros(m)
         return cls((1,) * m, n, np.cov(values.T, bias=True), np.diag(zeros), zeros, zeros)
 
+    def plausible_covariance(self) -> Floats:
+        """Return `covariance` made positive definite, which removing the error can undo."""
+        return positive_definite(
+            self.covariance, 1e-7 + self.error.diagonal().max() / self.n**0.5 / 10
+        )
+
     @property
     def owner(self) -> Ints:
         """The channel of each latent, (D,)."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+
+def positive_definite(matrix: Floats, floor: float) -> Floats:
+    """Return the nearest symmetric matrix with no eigenvalue below `floor`."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray((vectors * np.maximum(values, floor)) @ vectors.T)

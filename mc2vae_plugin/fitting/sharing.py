@@ -1,0 +1,144 @@
+"""What each channel shares with the others, and in how many dimensions.
+
+The answer for a channel is a set of *instruments*: combinations of the other channels' scores
+that predict its causal latents. They know nothing of its private factors or its noise.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import chdtrc
+from torch import Tensor
+
+from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.fitting.channel_factors import ChannelFactors
+from mc2vae_plugin.model.curves import bend_basis
+
+#: The most latents that a channel gets unasked.
+MAX_LATENTS = 8
+#: A second or later latent must share this much of its variance: in a large study every
+#: questionnaire item shares a trace with some other channel.
+_MIN_SHARE = 0.04
+_LINK_ALPHA = 0.01
+_RANK_ALPHA = 1e-4
+#: Components kept in all, as their Gram matrix is formed. Factors are always kept.
+_MAX_COMPONENTS = 3000
+
+
+def find_instruments(
+    channels: Sequence[ChannelFactors], n: int, wanted: Sequence[int | None]
+) -> list[Tensor]:
+    """Return each channel's instruments, (its subjects, r), most shared first.
+
+    r is at most `wanted[m]`, and zero for a channel that shares nothing.
+    """
+    scores, present, parts = _gather(channels, n)
+    gram = (scores.T @ scores).cpu().numpy()
+    surprise = _link_p_values(gram, parts, (present.T @ present).cpu().numpy())
+    instruments = []
+    for m, channel in enumerate(channels):
+        design = channel.design
+        own, others = _linked_components(surprise, parts, m, design.freedom)
+        rows = design.select(scores) if design.rows is not None else scores
+        used = np.concatenate([own, others])
+        if design.rows is None:
+            local = gram[np.ix_(used, used)]
+        else:
+            local = np.atleast_2d(rows[:, used].T.cov(correction=0).cpu().numpy()) * len(rows)
+        shares, own_weights, weights = _canonical(local / len(rows), len(own))
+        rank = _rank(shares, design.freedom, len(own), len(others), wanted[m])
+        chosen = list(range(rank))
+        if rank > 1 and wanted[m] is None:
+            variates = rows[:, own] @ torch.as_tensor(own_weights[:, :rank], device=rows.device)
+            chosen = _without_bends(variates, shares)
+        combination = np.zeros((len(gram), len(chosen)))
+        combination[others] = weights[:, chosen]
+        instruments.append(rows @ torch.as_tensor(combination, device=rows.device))
+    return instruments
+
+
+def _gather(channels: Sequence[ChannelFactors], n: int) -> tuple[Tensor, Tensor, Ints]:
+    """Return all components (n, K), who has each channel (n, M), and each component's part.
+
+    Part 2m holds channel m's factors, and part 2m + 1 what they leave. Absent subjects hold
+    zeros, which add nothing to a product.
+    """
+    blocks, parts = [], []
+    present = channels[0].residual.new_ones(n, len(channels))
+    for m, channel in enumerate(channels):
+        k = channel.fit.loadings.shape[1]
+        block = channel.components()[:, : max(k, _MAX_COMPONENTS // len(channels))]
+        if (rows := channel.design.rows) is not None:
+            block = block.new_zeros(n, block.shape[1]).index_put((rows,), block)
+            present[:, m] = rows
+        blocks.append(block)
+        parts.append(2 * m + (np.arange(block.shape[1]) >= k))
+    return torch.cat(blocks, dim=1), present, np.concatenate(parts)
+
+
+def _link_p_values(gram: Floats, parts: Ints, together: Floats) -> Floats:
+    """Test every two parts of different channels for any correlation: (2M, 2M) p-values."""
+    member = (parts[:, None] == np.arange(2 * len(together))).astype(float)
+    overlap = np.maximum(together, 1).repeat(2, axis=0).repeat(2, axis=1)
+    sizes = member.sum(axis=0)
+    statistic = member.T @ gram**2 @ member / overlap
+    p_values = chdtrc(np.maximum(np.outer(sizes, sizes), 1), statistic)
+    channel = np.arange(len(sizes)) // 2
+    # Ties at zero would be broken by the channels' order, so the statistic breaks them.
+    return np.where(channel[:, None] == channel, 1.0, p_values - 1e-300 * statistic)
+
+
+def _linked_components(p_values: Floats, parts: Ints, m: int, n: int) -> tuple[Ints, Ints]:
+    """Return channel m's components that take part in sharing, and those they are linked to."""
+    level = _LINK_ALPHA / (len(p_values) // 2 - 1)
+    # Factors are where sharing is expected; links elsewhere need firmer evidence.
+    levels = level * np.outer([1, 0.01], np.tile([1, 0.01], len(p_values) // 2))
+    mine = p_values[2 * m : 2 * m + 2]
+    linked = mine < levels
+    own = np.flatnonzero((parts == 2 * m) | ((parts == 2 * m + 1) & linked[1].any()))
+    ranked = np.argsort(mine.min(axis=0))
+    ranked = ranked[linked.any(axis=0)[ranked]]
+    sizes = np.bincount(parts, minlength=len(p_values))[ranked]
+    affordable = np.zeros(len(p_values), dtype=bool)
+    affordable[ranked[np.cumsum(sizes) - sizes < min(n / 10, 100)]] = True
+    return own, np.flatnonzero(affordable[parts])
+
+
+def _canonical(cov: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+    """Return the squared canonical correlations, and both sides' weights, across `size`."""
+    if size == len(cov):
+        return np.zeros(0), np.zeros((size, 0)), np.zeros((0, 0))
+    cov = cov + 1e-7 * np.eye(len(cov))
+    left = np.linalg.inv(np.linalg.cholesky(cov[:size, :size]))
+    right = np.linalg.inv(np.linalg.cholesky(cov[size:, size:]))
+    u, correlations, vt = np.linalg.svd(left @ cov[:size, size:] @ right.T, full_matrices=False)
+    return np.minimum(correlations**2, 1 - 1e-9), left.T @ u, right.T @ vt.T
+
+
+def _rank(shares: Floats, n: int, own: int, others: int, wanted: int | None) -> int:
+    """Count the canonical correlations that are real (Bartlett's test) and material."""
+    for rank in range(1, min(len(shares), wanted or MAX_LATENTS)):
+        statistic = -(n - (own + others + 1) / 2) * np.log1p(-shares[rank:]).sum()
+        chance = (np.sqrt(own - rank) + np.sqrt(others - rank)) ** 2 / n
+        real = chdtrc((own - rank) * (others - rank), statistic) < _RANK_ALPHA
+        if not real or (wanted is None and shares[rank] < _MIN_SHARE + chance):
+            return rank
+    return min(len(shares), wanted or MAX_LATENTS)
+
+
+def _without_bends(variates: Tensor, shares: Floats) -> list[int]:
+    """Drop the shared directions that are only a curved function of earlier ones.
+
+    Columns that bend, such as squares of the latent, share their bends with other channels too.
+    """
+    kept = [0]
+    for j in range(1, variates.shape[1]):
+        earlier = variates[:, kept]
+        basis = torch.cat([earlier, bend_basis(earlier).flatten(1)], dim=1)
+        basis = basis - basis.mean(dim=0)
+        cross = basis.T @ variates[:, j]
+        explained = cross @ torch.linalg.pinv(basis.T @ basis, hermitian=True) @ cross
+        if float(explained) - basis.shape[1] < 0.5 * shares[j] * len(basis):
+            kept.append(j)
+    return kept
