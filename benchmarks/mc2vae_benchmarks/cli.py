@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 import mc2vae_benchmarks
+from mc2vae_benchmarks.images.command import images
+from mc2vae_benchmarks.paper.command import paper
 from mc2vae_plugin.cli.failures import Program
 from mc2vae_plugin.errors import InputError
 
@@ -113,3 +115,7 @@ def list_names() -> None:
     from mc2vae_plugin.registry import available_methods
 
     click.echo(f"Methods: {', '.join(available_methods())}\nScenarios: {', '.join(BUILT_IN)}")
+
+
+main.add_command(paper)
+main.add_command(images)

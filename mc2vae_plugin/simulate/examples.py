@@ -13,7 +13,7 @@ from mc2vae_plugin.simulate.simulated import Simulated
 
 #: For each channel, its columns' means and standard deviations. A negative deviation marks a
 #: column that falls as the latent rises.
-_DEMO_COLUMNS = {
+_DEMO_COLUMNS: dict[str, dict[str, tuple[float, float]]] = {
     "stress": {"perceived": (16, 5), "cortisol": (380, 85), "strain": (50, 10), "hrv": (48, -11)},
     "sleep": {"hours": (7, 0.9), "efficiency": (82, 4), "deep": (80, 18), "awake": (45, -10)},
     "diet": {"fibre": (24, 5), "fruit": (260, 60), "fish": (140, 32), "sugar": (70, -16)},
@@ -40,12 +40,12 @@ _TESTS = {  # the highest possible score, and the mean and spread before the cei
 
 
 def demo_cohort(seed: int = 0) -> Simulated:
-    """1,500 subjects in six channels of four noisy columns.
+    """2,500 subjects in six channels of four noisy columns.
 
     A noisy summary cannot screen its causes off from its effects, so PC on summaries adds edges.
     """
     rng = np.random.default_rng(seed)
-    index = _ids(1500, "P")
+    index = _ids(2500, "P")
     edges = {
         ("stress", "sleep"): -1.0,
         ("sleep", "inflammation"): -1.1,
@@ -56,7 +56,7 @@ def demo_cohort(seed: int = 0) -> Simulated:
     inputs = pd.DataFrame(rng.standard_normal((len(index), 6)), index, list(_DEMO_COLUMNS))
     study = _without_data(edges, inputs, None)
     for name, units in _DEMO_COLUMNS.items():
-        study.data[name] = _in_units(study.latents[name], units, 0.75, rng)
+        study.data[name] = _in_units(study.latents[name], units, 0.7, rng)
     return study
 
 

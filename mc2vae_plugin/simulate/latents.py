@@ -1,6 +1,6 @@
 """Random graphs, and latents that follow them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -46,7 +46,7 @@ def random_weights(dag: Bools, owner: Ints, rng: np.random.Generator) -> Floats:
     weights = np.zeros((len(owner), len(owner)))
     for cause, effect in np.argwhere(dag):
         pairs = np.argwhere(np.outer(owner == cause, owner == effect))
-        joined = rng.choice(pairs, min(len(pairs), rng.integers(1, 3)), replace=False)
+        joined = rng.choice(pairs, min(len(pairs), int(rng.integers(1, 3))), replace=False)
         weights[joined[:, 0], joined[:, 1]] = signed_sizes(rng, len(joined))
     return weights
 
@@ -61,12 +61,12 @@ def gaussian_noise(subjects: int, owner: Ints, rng: np.random.Generator) -> Floa
 
 def skewed_noise(subjects: int, owner: Ints, rng: np.random.Generator) -> Floats:
     """Draw (n, D) unit noise, each column uniform, Laplace, exponential or gamma."""
-    families: Sequence[Callable[[], Floats]] = (
+    families: list[Callable[[], Floats]] = [
         lambda: rng.uniform(size=subjects),
         lambda: rng.laplace(size=subjects),
         lambda: rng.exponential(size=subjects),
         lambda: rng.gamma(2.0, size=subjects),
-    )
+    ]
     return standardise(np.column_stack([families[rng.integers(4)]() for _ in owner]))
 
 
@@ -79,7 +79,9 @@ def propagate(
     the causal order. Each f is the identity, or is drawn with `curves` and has unit variance.
     """
     latents, weights = inputs.copy(), weights.copy()
-    parents = {j: np.flatnonzero(weights[:, j]) for j in range(len(weights))}
+    parents: dict[int, list[int]] = {
+        j: np.flatnonzero(weights[:, j]).tolist() for j in range(len(weights))
+    }
     for j in TopologicalSorter(parents).static_order():
         for i in parents[j]:
             cause = latents[:, i]

@@ -75,4 +75,4 @@ def _shortest_list(name: str, data: dict[str, pd.DataFrame]) -> list[str]:
 
 def _write_table(table: pd.DataFrame, folder: str | PathLike[str], name: str) -> None:
     with atomic_path(Path(folder, f"{name}.csv")) as path:
-        table.to_csv(path, index_label=table.index.name or "subject")
+        table.to_csv(path, index_label=str(table.index.name or "subject"))

@@ -16,7 +16,6 @@ from mc2vae_plugin.presentation.canvas import INK, PAPER, PLAIN, RULE, new_pictu
 
 _COLOURS = "#1f6fb2 #e08214 #1b9e77 #c51b7d #7b3294 #8c6d31 #56b4e9 #9a9a00 #8d96a3"
 _MARKERS = "s^vDPX<>"
-_SHD = "structural Hamming distance (lower is better)"
 _AXIS_NAMES = {"n": "subjects"}
 
 Styles = dict[str, dict[str, Any]]
@@ -65,7 +64,7 @@ def _by_scenario(summary: pd.DataFrame, styles: Styles) -> Figure:
     ax.set_xticks([tick for tick in (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if tick <= top])
     ax.xaxis.set(major_formatter=FuncFormatter(_plain), minor_locator=NullLocator())
     ax.set_xlim(-0.2, top)
-    ax.set_xlabel(f"{_SHD}, mean and 95% interval")
+    ax.set_xlabel("SHD (lower is better): mean and 95% interval, compressed scale")
     return _finish(figure, [ax], {method: styles[method] for method in methods}, "x")
 
 
@@ -107,7 +106,8 @@ def _against_time(results: pd.DataFrame, styles: Styles) -> Figure:
     shown = {method: style for method, style in styles.items() if method in set(shared["method"])}
     for method, style in shown.items():
         own = shared[shared["method"] == method]
-        ax.plot(own["seconds"].median(), own["shd"].mean(), **style | {"markersize": 9})
+        (point,) = ax.plot(own["seconds"].median(), own["shd"].mean(), **style)
+        point.set_markersize(9)
     ax.set_xscale("log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set(major_formatter=FuncFormatter(_plain), minor_locator=NullLocator())

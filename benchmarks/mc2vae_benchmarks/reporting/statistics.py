@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from mc2vae_benchmarks.labels import Label
 
+_AVERAGED = ("precision", "recall", "f1", "skeleton_f1", "latent_recovery", "edges")
+
 
 def interval(values: "pd.Series[float]") -> tuple[float, float]:
     """Return the mean and the half-width of its 95% Student interval, which needs two values."""
@@ -79,8 +81,7 @@ def _means(runs: pd.DataFrame) -> dict[str, Any]:
         "failed": len(runs) - len(done),
         "shd": shd,
         "shd_margin": margin,
-        **done[["precision", "recall", "f1", "skeleton_f1", "latent_recovery"]].mean().to_dict(),
-        "edges": done["edges"].mean(),
+        **{name: done[name].mean() for name in _AVERAGED},
         "unsupported_share": done["unsupported"].sum() / unorientable if unorientable else np.nan,
         "seconds": done["seconds"].median(),
     }

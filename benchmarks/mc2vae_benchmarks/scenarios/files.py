@@ -17,7 +17,8 @@ from mc2vae_plugin.graph import Graph
 
 def read_folder(folder: Path) -> Problem:
     """Read `channels.json` and, if present, `reference.json`. `discover` reads `data.csv`."""
-    inputs = read_channels_file(folder / "channels.json") | {"data": folder / "data.csv"}
+    inputs = read_channels_file(folder / "channels.json")
+    inputs["data"] = folder / "data.csv"
     path = folder / "reference.json"
     if not path.exists():
         return Problem(inputs, None)
