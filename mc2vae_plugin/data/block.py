@@ -103,7 +103,7 @@ class Block:
         self.labels += selection.labels
         self._parts.append(part)
         as_category = {j for j, kind in declared.types.items() if kind == "categorical"}
-        as_text = np.flatnonzero(~table.numeric[selection.columns]) + offset
+        as_text = (~table.numeric[selection.columns]).nonzero()[0] + offset
         for j in sorted({*as_text.tolist(), *as_category, *(fitted or ())}):
             if offset <= j < len(self.labels):
                 values = table.column(int(selection.columns[j - offset]))

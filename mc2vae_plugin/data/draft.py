@@ -13,10 +13,10 @@ from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.codes import evident_codes, hides_code
 from mc2vae_plugin.data.treatments.counts import find_counts
-from mc2vae_plugin.data.treatments.fences import OPEN, USUAL_REACH, fit_limits, limits_around
+from mc2vae_plugin.data.treatments.fences import NO_LIMITS, USUAL_LIMITS, fit_limits
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs, fit_logs, is_skewed
-from mc2vae_plugin.data.treatments.profile import fast_layout, looks_unusual, profile_columns
+from mc2vae_plugin.data.treatments.profile import looks_unusual, profile_columns
 from mc2vae_plugin.data.treatments.ranked import Ranked
 from mc2vae_plugin.data.treatments.scores import MOST_LEVELS, count_levels, is_censored
 from mc2vae_plugin.errors import InputError
@@ -45,12 +45,16 @@ class Draft:
         self._survey()
         if np.isinf(self.profile.low).any() or np.isinf(self.profile.high).any():
             columns.refuse_infinities(given)
-        if self.suspects.any() or types:
+        unusual = self.suspects.any()
+        if unusual:
             counts = find_counts(self.x, self.profile, self.skewness, self._open)
             self._remove_codes(negative_only=counts | (self.kinds == COUNTS))
             self.kinds[counts & (self.profile.low >= 0)] = COUNTS
         self._set_usual_limits()
-        self._examine(np.flatnonzero(self.suspects & ~np.isin(self.kinds, _UNEXAMINED)))
+        if unusual:
+            self._fence_counts()
+            settled = np.isin(self.kinds, [CONTINUOUS, CATEGORICAL, COUNTS])
+            self._examine(np.flatnonzero(self.suspects & ~settled))
 
     @property
     def _open(self) -> Bools:
@@ -70,7 +74,7 @@ class Draft:
         self.indicators = Indicators.fit(x, levels) if levels else None
         #: The user's column behind each column of `x`.
         self.source: Ints = self.indicators.source if self.indicators else np.arange(len(kinds))
-        self.x = fast_layout(self.indicators.forward(x) if self.indicators else x)
+        self.x = np.asarray(self.indicators.forward(x) if self.indicators else x, dtype=float)
         self.kinds = kinds[self.source]
 
     def _survey(self) -> None:
@@ -96,9 +100,13 @@ class Draft:
         self._survey()
 
     def _set_usual_limits(self) -> None:
-        centre, reach = np.nan_to_num(self.profile.centre), USUAL_REACH * self.profile.spread
-        fenced = self.profile.varies & (self.kinds == UNDECIDED)
-        low, high = np.where(fenced, centre - reach, -OPEN), np.where(fenced, centre + reach, OPEN)
+        profile = self.profile
+        self.limits = profile.centre + USUAL_LIMITS * profile.spread
+        unfenced = ~profile.varies | (self.kinds != UNDECIDED)
+        if unfenced.any():
+            self.limits[:, unfenced] = NO_LIMITS
+
+    def _fence_counts(self) -> None:
         counted = self.kinds == COUNTS
         if (negative := np.flatnonzero(counted & (self.profile.low < 0))).size:
             label = self.columns.labels[self.source[negative[0]]]
@@ -106,8 +114,7 @@ class Draft:
                 f"{describe_column(self.columns.channel, label)} is declared as counts but holds "
                 "negative values. List them in missing=, or give it another type."
             )
-        low[counted] = 0
-        self.limits = limits_around(np.where(counted, 0, centre), low, high)
+        self.limits[0, counted] = 0
 
     def _examine(self, columns: Ints) -> None:
         if not len(columns):
@@ -143,6 +150,3 @@ class Draft:
         columns = np.argsort(self.kurtosis)
         columns = np.sort(columns[:: -(-len(columns) // _PEERS)])
         return columns, self.forms(columns)
-
-
-_UNEXAMINED = (CONTINUOUS, CATEGORICAL, COUNTS)

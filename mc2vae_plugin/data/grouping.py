@@ -11,7 +11,6 @@ from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.limits import MAX_CHANNELS, refuse_above
 from mc2vae_plugin.data.names import Names, fold, listing, suggestion
 from mc2vae_plugin.data.sources.table import Table
-from mc2vae_plugin.data.subjects import bookkeeping
 from mc2vae_plugin.errors import InputError
 
 #: Stands where a channel's name would, for the covariates.
@@ -41,7 +40,7 @@ def select(
 
 def select_rest(name: str, table: Table, taken: Iterable[int] = ()) -> Selection:
     """Select every column that is neither taken nor a label for the rows."""
-    skipped = bookkeeping(table).union(taken)
+    skipped = table.bookkeeping().union(taken)
     if skipped:
         return select(name, table, (j for j in range(len(table.labels)) if j not in skipped))
     return Selection(name, np.arange(len(table.labels)), list(table.labels))
@@ -138,7 +137,7 @@ def _named_channels(
 ) -> dict[str, Selection]:
     refuse_above(MAX_CHANNELS, len(channels), "channels", "Merge related channels.")
     owners = {(name, j): "the covariates" for name, columns in taken.items() for j in columns}
-    reserved = {name: bookkeeping(t).union(taken.get(name, ())) for name, t in tables.items()}
+    reserved = {name: t.bookkeeping().union(taken.get(name, ())) for name, t in tables.items()}
     groups = {}
     for key, wanted in channels.items():
         channel = str(key)

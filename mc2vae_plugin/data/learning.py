@@ -12,7 +12,7 @@ from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import ChannelScale, Columns
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
-from mc2vae_plugin.data.treatments.fences import OPEN, Fences, fit_limits, limits_around
+from mc2vae_plugin.data.treatments.fences import NO_LIMITS, Fences, fit_limits
 from mc2vae_plugin.data.treatments.logs import Logs, prefer_logs
 from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
 from mc2vae_plugin.data.treatments.ranked import Ranked
@@ -26,7 +26,7 @@ from mc2vae_plugin.data.treatments.scores import Scores
 from mc2vae_plugin.errors import InputError
 
 #: A narrower channel also consults the other channels about its logarithms.
-_SELF_SUFFICIENT = 8
+_SELF_SUFFICIENT = 3
 _MIN_OBSERVED = 3
 
 
@@ -53,7 +53,7 @@ def learn_images(columns: Columns, raw: Numbers) -> Learnt:
     profile, width = profile_columns(x), x.shape[1]
     centre = np.nan_to_num(profile.centre)
     spread = np.full(width, np.sqrt(np.mean((profile.spread * profile.varies) ** 2)) or 1.0)
-    fences = Fences(limits_around(centre, np.full(width, -OPEN), np.full(width, OPEN)))
+    fences = Fences(np.repeat(NO_LIMITS, width, axis=1))
     kept = np.arange(width if profile.varies.any() else 0)
     scale = ChannelScale(
         columns, None, fences, None, None, None, centre, spread, kept, None, {}, {}
@@ -75,7 +75,7 @@ def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
     kept = np.flatnonzero(usable)
 
     scores, counts, final = None, None, linear
-    if logs or draft.kinds.any():
+    if draft.kinds.any():
         logs = logs.subset(usable[logs.columns]) if logs else None
         scored = np.flatnonzero(usable & np.isin(draft.kinds, [BINARY, ORDINAL, CENSORED]))
         if len(scored):
@@ -85,7 +85,7 @@ def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
         if steps := [step for step in (logs, scores, counts) if step]:
             x = x.copy(order="K")
             for step in steps:
-                x[:, step.columns] = step.forward(x[:, step.columns])
+                x[:, step.columns] = step.forward(x.take(step.columns, axis=1))
             final = profile_columns(x)
 
     rebuild = Rebuild.fit(relations, linear.centre, linear.spread) if relations else None
@@ -113,7 +113,7 @@ def _fit_counts(draft: Draft, x: Floats, columns: Ints) -> Counts:
             f"Channel {draft.columns.channel!r} has {len(columns)} usable column(s) of counts, too "
             'few to estimate a depth from. Declare them as "log" or "continuous" instead.'
         )
-    return Counts.fit(x[:, columns], columns)
+    return Counts.fit(x.take(columns, axis=1), columns)
 
 
 def _settle_logs(draft: Draft, others: Sequence[Draft]) -> Logs | None:
@@ -122,11 +122,12 @@ def _settle_logs(draft: Draft, others: Sequence[Draft]) -> Logs | None:
         return None
     columns, (own_columns, peers) = draft.proposed.columns, draft.peers
     own = peers[:, :, columns] if len(own_columns) == len(draft.kinds) else draft.forms(columns)
-    if len(own_columns) < _SELF_SUFFICIENT:
+    one_latent = len(own_columns) >= _SELF_SUFFICIENT
+    if not one_latent:
         peers = np.concatenate([peers, *(o.peers[1] for o in others if o is not draft)], axis=2)
     itself = np.zeros((len(columns), peers.shape[2]), dtype=bool)
     itself[:, : len(own_columns)] = columns[:, None] == own_columns
-    taken = prefer_logs(own, peers, itself) | (draft.kinds[columns] == LOG)
+    taken = prefer_logs(own, peers, itself, one_latent) | (draft.kinds[columns] == LOG)
     if not taken.any():
         return None
     logs = draft.proposed.subset(taken)
@@ -145,11 +146,12 @@ def _prune(
     if counted.any():
         usable &= ~counted | ((x > 0).sum(axis=0) >= MIN_NONZERO)
     dropped = {}
-    for j in np.flatnonzero(~usable).tolist():
+    for j in (~usable).nonzero()[0].tolist():
         scant = "non-zero for too few subjects" if counted[j] else "almost empty"
         dropped[j] = scant if linear.varies[j] else "constant" if linear.count[j] else "empty"
     relations = find_copies(linear.z, fingerprints, usable)
-    usable[[relation.target for relation in relations]] = False
+    for relation in relations:
+        usable[relation.target] = False
     relations += find_combinations(linear.z, linear.gaps, usable)
     for relation in relations:
         usable[relation.target] = False
@@ -163,6 +165,8 @@ def _describe(
     draft: Draft, usable: Bools, dropped: dict[int, str], wild: Ints
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Return `ChannelScale.treatments` and `.remarks`."""
+    if not (dropped or draft.codes or draft.kinds.any() or wild.any()):
+        return {}, {}
     source = draft.source.tolist()
     treatments = {source[j]: KINDS[draft.kinds[j]] for j in np.flatnonzero(draft.kinds > 1)}
     remarks: dict[int, list[str]] = {}

@@ -14,9 +14,6 @@ from mc2vae_plugin.data.sources.header import is_id_name, is_saved_index
 from mc2vae_plugin.data.sources.table import FrameTable, Table
 from mc2vae_plugin.errors import InputError
 
-#: Ids and saved row labels are looked for among this many columns at each end of a table.
-_EDGE = 20
-
 
 @dataclass(frozen=True)
 class Subjects:
@@ -40,15 +37,6 @@ def drop_blank_rows(tables: Mapping[str, Table], id: object) -> dict[str, Table]
             kept[name] = FrameTable(table.frame.drop(index=list(table.blank_rows)), indexed=False)
             kept[name].decimal, kept[name].notes = table.decimal, table.notes
     return kept
-
-
-def bookkeeping(table: Table) -> set[int]:
-    """Return the columns that label rows and measure nothing."""
-    found = set() if table.key is None else {table.key}
-    if table.named:
-        suspects = [j for j in _edges(table) if _names_rows(table.labels[j])]
-        found |= {j for j in suspects if _holds_labels(table, j)}
-    return found
 
 
 def label_subjects(tables: Mapping[str, Table], id: object) -> list[str]:
@@ -204,24 +192,9 @@ def _refuse_repeats(name: str, index: pd.Index) -> None:
         )
 
 
-def _edges(table: Table) -> list[int]:
-    positions = range(len(table.labels))
-    return sorted({*positions[:_EDGE], *positions[-_EDGE:]})
-
-
-def _names_rows(label: object) -> bool:
-    return isinstance(label, str) and (is_id_name(label) or is_saved_index(label))
-
-
-def _holds_labels(table: Table, position: int) -> bool:
-    values = table.column(position).dropna()
-    whole = not table.numeric[position] or bool((values.astype(float) % 1 == 0).all())
-    return whole and len(values) > 0 and (values.is_unique or is_id_name(table.labels[position]))
-
-
 def _evident_id(table: Table) -> int | None:
     """Prefer a column named as an id, then a leading one of distinct words, then a saved index."""
-    labelling = sorted(bookkeeping(table))
+    labelling = sorted(table.bookkeeping())
     named = [j for j in labelling if is_id_name(table.labels[j])]
     first = int(labelling == [0])
     if not named and first < len(table.labels) and not table.numeric[first]:

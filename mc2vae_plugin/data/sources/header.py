@@ -8,12 +8,14 @@ from itertools import pairwise
 from mc2vae_plugin.data.names import fold
 from mc2vae_plugin.data.sources.cells import is_number
 
-_ID_NAME = re.compile(
+_ID_NAME = (
     r"((subject|subj|patient|participant|person|sample|record|respondent)[ _.-]?)?id"
     r"|subject|patient|participant|rid|eid|ptid|usubjid"
 )
 #: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
-_SAVED_INDEX = re.compile(r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1")
+_SAVED_INDEX = r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
+#: Fully matches the label of either kind of column.
+ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_SAVED_INDEX})\s*", re.IGNORECASE)
 #: Cells of a row that are looked at to tell names from numbers.
 _GLANCE = 200
 
@@ -29,12 +31,12 @@ class Header:
 
 def is_id_name(label: object) -> bool:
     """Say whether a label is a usual name for the subjects' ids."""
-    return bool(_ID_NAME.fullmatch(fold(label)))
+    return bool(re.fullmatch(_ID_NAME, fold(label)))
 
 
 def is_saved_index(label: object) -> bool:
     """Say whether a label is what a table's own row labels get when it is saved."""
-    return bool(_SAVED_INDEX.fullmatch(fold(label)))
+    return bool(re.fullmatch(_SAVED_INDEX, fold(label)))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> Header:

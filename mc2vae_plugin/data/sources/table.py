@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.data.limits import MAX_COLUMNS, MAX_SUBJECTS, refuse_above
 from mc2vae_plugin.data.names import Names
+from mc2vae_plugin.data.sources.header import ROW_LABELS, is_id_name
 
 Rows: TypeAlias = Ints | slice
 #: Numbers of any type and memory order, perhaps a view of the caller's data.
@@ -19,6 +20,8 @@ Numbers: TypeAlias = NDArray[Any]
 
 #: A table of up to this many cells may be copied, or loaded from its file, in one piece.
 SMALL_CELLS = 25_000_000
+#: Ids and saved row labels are looked for among this many columns at each end of a table.
+_EDGE = 10
 
 
 class Table(ABC):
@@ -48,6 +51,22 @@ class Table(ABC):
     def names(self) -> Names:
         """Looks up columns by name."""
         return Names(self.labels)
+
+    def bookkeeping(self) -> set[int]:
+        """Return the columns that label the rows and measure nothing."""
+        return self._row_labels if self.key is None else self._row_labels | {self.key}
+
+    @cached_property
+    def _row_labels(self) -> set[int]:
+        positions = range(len(self.labels) if self.named else 0)
+        ends = positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
+        named = [j for j in ends if ROW_LABELS.fullmatch(str(self.labels[j]))]
+        return set(filter(self._holds_labels, named))
+
+    def _holds_labels(self, position: int) -> bool:
+        values = self.column(position).dropna()
+        whole = not self.numeric[position] or bool((values.astype(float) % 1 == 0).all())
+        return whole and len(values) > 0 and (values.is_unique or is_id_name(self.labels[position]))
 
     @abstractmethod
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:

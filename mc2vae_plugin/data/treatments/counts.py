@@ -10,7 +10,7 @@ for one with the log-rate: y is linear in x where counts are low, and their log 
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -41,7 +41,8 @@ class Counts:
     @classmethod
     def fit(cls, x: Floats, columns: Ints) -> "Counts":
         """Fit the (n, len(columns)) counts."""
-        observed, filled = ~np.isnan(x), np.nan_to_num(x)
+        observed = ~np.isnan(x)
+        filled = x if observed.all() else np.where(observed, x, 0.0)
         model = cls(columns, filled.sum(axis=0) / observed.sum(axis=0), np.full(len(columns), 0.5))
         for _ in range(2):
             depth = model.depth(x)
@@ -58,30 +59,34 @@ class Counts:
         """Return each subject's log depth, 0 being typical; NaN for one without any count."""
         # Precision weights, so that a few abundant and variable columns do not set the depth.
         weights = 1 / (np.expm1(self.sigma**2) + 1 / self.mean + 0.05)
-        gaps = np.isnan(x)
-        filled = np.where(gaps, 0.0, x) if gaps.any() else x
-        with np.errstate(all="ignore"):
-            total = ~gaps @ weights if gaps.any() else weights.sum()
-            depth = np.log(filled @ (weights / self.mean) / total)
-            depth[~np.isfinite(depth)] = np.nan
-            # A wild count inflates that mean, but not the mean of the logs.
-            rows = np.flatnonzero(~np.isnan(depth))
-            for _ in range(8):
-                value, slope = self._curve(depth[rows])
-                residual = np.where(gaps[rows], 0.0, np.log1p(filled[rows]) - value)
-                scaled = weights * (1 + 1 / self.mean)
-                step = (residual @ scaled) / ((slope * ~gaps[rows]) @ scaled)
-                depth[rows] += np.clip(step, -3, 3)
-                rows = rows[np.abs(step) > 0.1]
-                if not len(rows):
-                    break
-        return np.asarray(depth)
+        depth = np.empty(len(x))
+        for rows in _pieces(x):
+            observed = ~np.isnan(x[rows])
+            filled = np.where(observed, x[rows], 0.0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                first = np.log(filled @ (weights / self.mean) / (observed @ weights))
+            first[~np.isfinite(first)] = np.nan
+            depth[rows] = self._refine(first, np.log1p(filled), observed, weights)
+        return depth
+
+    def _refine(self, depth: Floats, logs: Floats, observed: Bools, weights: Floats) -> Floats:
+        """Take Newton steps on the logs, whose mean a wild count does not inflate."""
+        rows, weights = np.flatnonzero(~np.isnan(depth)), weights * (1 + 1 / self.mean)
+        for _ in range(8):
+            value, slope = self._curve(depth[rows])
+            step = ((logs[rows] - value) * observed[rows]) @ weights
+            step /= (slope * observed[rows]) @ weights
+            depth[rows] += np.clip(step, -3, 3)
+            if not len(rows := rows[np.abs(step) > 0.1]):
+                break
+        return depth
 
     def forward(self, x: Floats) -> Floats:
         """Return the working values of the (n, len(columns)) counts."""
-        depth = self.depth(x)
-        value, slope = self._curve(np.nan_to_num(depth))
-        y: Floats = (np.log1p(x) - value) / slope
+        depth, y = self.depth(x), np.empty(x.shape)
+        for rows in _pieces(x):
+            value, slope = self._curve(np.nan_to_num(depth[rows]))
+            y[rows] = (np.log1p(x[rows]) - value) / slope
         y[np.isnan(depth)] = np.nan
         return y
 
@@ -90,13 +95,18 @@ class Counts:
         value, slope = self._curve(np.nan_to_num(depth))
         return np.maximum(np.expm1(np.minimum(value + slope * y, 600)), 0)
 
+    @cached_property
+    def _starts(self) -> Ints:
+        """Each column's place in the tables at the typical depth."""
+        level = np.clip(np.log(self.mean) - self.sigma**2 / 2, _LOWEST + 7, _HIGHEST - 8)
+        start = np.rint(self.sigma / _SIGMA_STEP) * _GRID + np.rint((level - _LOWEST) / _STEP)
+        return np.asarray(start, dtype=np.intp)
+
     def _curve(self, depth: Floats) -> tuple[Floats, Floats]:
         """Return F and F', each (n, p)."""
         values, slopes = _tables()
-        level = np.clip(np.log(self.mean) - self.sigma**2 / 2, _LOWEST + 7, _HIGHEST - 8)
-        start = np.rint(self.sigma / _SIGMA_STEP) * _GRID + np.rint((level - _LOWEST) / _STEP)
         shift = np.rint(np.clip(depth, -7, 7) / _STEP).astype(np.intp)[:, None]
-        cells = shift + start.astype(np.intp)
+        cells = shift + self._starts
         value = values.take(cells)
         cells += np.maximum(round(_SHALLOW / _STEP) - shift, 0)
         return value, slopes.take(cells)
@@ -109,7 +119,7 @@ def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) 
     likely = varying & (profile.high == np.rint(profile.high)) & (profile.high > 0)
     if likely.sum() < max(MIN_COLUMNS, 0.9 * varying.sum()):
         return none
-    likely &= ~(x - np.floor(x) > 0).any(axis=0)
+    likely &= ~np.any([(x[rows] > np.floor(x[rows])).any(axis=0) for rows in _pieces(x)], axis=0)
     # Negative values may yet be missing codes, so those columns have no say.
     clean = likely & (profile.low >= 0)
     if likely.sum() < 0.9 * varying.sum() or clean.sum() < max(10, 0.1 * likely.sum()):
@@ -121,6 +131,12 @@ def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) 
     dispersed = np.mean(spread**2 > 0.7 * mean) > 0.9
     skewed = np.median(skewness[clean] * mean / spread) > 0.6 and np.mean(skewness[clean] > 0) > 0.8
     return likely if dispersed and skewed and not capped else none
+
+
+def _pieces(x: Floats) -> list[slice]:
+    """Split the rows so that the temporaries of one piece stay in the cache."""
+    step = max(1, 60_000 // x.shape[1])
+    return [slice(start, start + step) for start in range(0, len(x), step)]
 
 
 @cache

@@ -9,10 +9,11 @@ from mc2vae_plugin.data.treatments.ranked import Ranked
 
 #: Beyond this share of a column, far values are a subgroup and not a few mistakes.
 _MOST_WILD = 0.08
-#: The distance, in standard deviations, of the fences of a column that showed nothing unusual.
-USUAL_REACH = 10.0
 #: A fence that only an infinity passes.
-OPEN = float(np.finfo(float).max)
+_OPEN = float(np.finfo(float).max)
+NO_LIMITS = np.array([[-_OPEN], [-_OPEN], [_OPEN], [_OPEN]])
+#: `Fences.limits`, in standard deviations, for a column that showed nothing unusual.
+USUAL_LIMITS = np.array([[-10.0], [-5.0], [5.0], [10.0]])
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,6 @@ class Fences:
         return wild
 
 
-def limits_around(centre: Floats, low: Floats, high: Floats) -> Floats:
-    """Return `Fences.limits` for the given fences."""
-    return np.array([low, low / 2 + centre / 2, high / 2 + centre / 2, high])
-
-
 def fit_limits(x: Floats, ranked: Ranked) -> Floats:
     """Return `Fences.limits` that each column's own tails support."""
     median = ranked.quantiles([0.5])[0]
@@ -46,7 +42,8 @@ def fit_limits(x: Floats, ranked: Ranked) -> Floats:
         # A spike, such as the zeros of a zero-inflated assay, says nothing about the tails.
         ranked = Ranked(np.where(spiked & (x == median), np.nan, x))
     low, high = -_upper_fence(ranked, -1), _upper_fence(ranked, 1)
-    return limits_around(median, np.fmin(low, median), np.fmax(high, median))
+    low, high = np.fmin(low, median), np.fmax(high, median)
+    return np.array([low, low / 2 + median / 2, high / 2 + median / 2, high])
 
 
 def _upper_fence(ranked: Ranked, sign: int) -> Floats:
@@ -73,4 +70,4 @@ def _upper_fence(ranked: Ranked, sign: int) -> Floats:
     fence = np.minimum(fence, np.where(parted, middle, np.inf).min(axis=1))
 
     crowded = top[np.arange(len(n)), most] > fence
-    return np.where(crowded | ~(deviation > 0) | (n < 10), OPEN, fence)
+    return np.where(crowded | ~(deviation > 0) | (n < 10), _OPEN, fence)

@@ -2,7 +2,7 @@
 
 A column that is skewed because its latent is must stay linear, since arrows are read from that
 shape. The two cases differ in how the column relates to others: the right scale is the one on
-which it correlates best.
+which it correlates best with them.
 """
 
 from dataclasses import dataclass
@@ -73,11 +73,12 @@ def fit_logs(x: Floats, columns: Ints, limits: Floats) -> Logs:
     return Logs(columns, sign, sign * (smallest - np.exp(best) * width))
 
 
-def prefer_logs(own: Floats, peers: Floats, itself: Bools) -> Bools:
-    """Say which columns correlate better with their peers as logarithms.
+def prefer_logs(own: Floats, peers: Floats, itself: Bools, one_latent: bool) -> Bools:
+    """Say which columns relate to their peers better as logarithms.
 
     `own` is (2, n, p) and `peers` (2, n, q): columns of unit length, linear and then logged
-    (the same twice for a peer that is not skewed). `itself` (p, q) marks a column among its peers.
+    (the same twice for a peer that is not skewed). `itself` (p, q) marks a column among its
+    peers. `one_latent` is False if the peers may be the columns' causes and effects.
     """
     n = own.shape[1]
     linear, logged = (np.abs(form.T @ peers) for form in own)
@@ -87,8 +88,23 @@ def prefer_logs(own: Floats, peers: Floats, itself: Bools) -> Bools:
     # The standard error of a difference between two correlations that share a variable.
     unlike = np.maximum(1 - np.einsum("ij,ij->j", own[0], own[1]), 1e-9)[:, None]
     errors = np.sqrt(2 * unlike * np.maximum(1 - logged**2, 1e-6) / n)
-    voting = related.any(axis=1)
     evidence = gain / np.maximum((errors * logged * related).sum(axis=1), 1e-12)
+    if not one_latent:
+        # A logarithm also gains by squeezing an effect's skewed noise. But a linear effect is
+        # straight in one direction as it stands, whereas lognormal pairs are so only as logs.
+        bend_linear = np.minimum(_bend(own[0], peers[0]), _bend(peers[0], own[0]).T)
+        bend_logged = np.maximum(_bend(own[1], peers[1]), _bend(peers[1], own[1]).T)
+        straighter = ((bend_linear - bend_logged) * logged * related).sum(axis=1) > 0
+        return np.asarray(straighter & (evidence > 1))
     # A channel's columns mostly come from one assay, so a column in doubt follows the others.
-    assay = voting.any() and np.clip(evidence[voting], -3, 3).mean() > 1 / np.sqrt(voting.sum())
-    return np.asarray(evidence > (-1.5 if assay else 3))
+    votes = np.clip(evidence[related.any(axis=1)], -3, 3)
+    assay = votes.sum() > np.sqrt(len(votes)) / 2
+    return np.asarray(evidence > (-2 if assay else 3))
+
+
+def _bend(a: Floats, b: Floats) -> Floats:
+    """Return (p, q): the size of a's partial correlation with b squared, given b."""
+    square = b**2 - 1 / len(b)
+    square -= b * (b * square).sum(axis=0)
+    square /= np.sqrt((square**2).sum(axis=0)) + 1e-9
+    return np.asarray(np.abs(a.T @ square) / np.sqrt(np.maximum(1 - (a.T @ b) ** 2, 1e-9)))

@@ -7,9 +7,6 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 
-#: Below this width NumPy is faster down contiguous columns than across short rows.
-_NARROW = 40
-
 
 @dataclass(frozen=True)
 class Profile:
@@ -30,7 +27,7 @@ class Profile:
     def standardised(self, columns: Ints | None = None) -> Floats:
         """Return columns of `z` in row-major order, with NaN in the gaps."""
         z = self.z if self.gaps is None else np.where(self.gaps, np.nan, self.z)
-        return np.ascontiguousarray(z if columns is None else z[:, columns])
+        return z if columns is None else z.take(columns, axis=1)
 
     def fingerprints(self) -> Floats:
         """Return (2, p) random projections, equal for columns that differ only in units."""
@@ -40,7 +37,7 @@ class Profile:
         """Return each column's skewness and kurtosis."""
         third, fourth = np.zeros((2, self.z.shape[1]))
         # Pieces small enough for their squares to stay in the cache.
-        step = max(1, 65_536 // self.z.shape[1])
+        step = max(1, 32_768 // self.z.shape[1])
         for start in range(0, len(self.z), step):
             z = self.z[start : start + step]
             squares = z * z
@@ -50,19 +47,12 @@ class Profile:
         return third / count, fourth / count
 
 
-def fast_layout(x: Floats) -> Floats:
-    """Return `x` as float64, in the memory order that `profile_columns` reads fastest."""
-    if x.shape[1] < _NARROW:
-        return np.asfortranarray(x, dtype=float)
-    return np.asarray(x, dtype=float)
-
-
 def profile_columns(x: Floats) -> Profile:
     """Profile a matrix. A column with an infinity has it as its `low` or `high`."""
     n, p = x.shape
     gaps, count = None, np.full(p, n)
     with np.errstate(all="ignore"):
-        low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+        low, high = _down_columns(np.fmin, x), _down_columns(np.fmax, x)
         total = np.ones(n) @ x
         if np.isnan(total).any():
             gaps = np.isnan(x)
@@ -70,11 +60,11 @@ def profile_columns(x: Floats) -> Profile:
             total = np.ones(n) @ np.where(gaps, 0.0, x)
         centre = total / count
         varies = high - low > 1e-14 * np.maximum(high, -low)
-        z = x - centre
+        z = np.subtract(x, centre, order="C")
         if gaps is not None:
             np.copyto(z, 0.0, where=gaps)
         spread = np.sqrt(np.einsum("ij,ij->j", z, z) / count)
-        for j in np.flatnonzero(varies & ~((spread > 1e-140) & (spread < 1e140))):
+        for j in (varies & ~((spread > 1e-140) & (spread < 1e140))).nonzero()[0]:
             # The squares of such values leave the range of a float.
             width = high[j] - low[j]
             spread[j] = width * np.sqrt(np.sum((z[:, j] / width) ** 2) / count[j])
@@ -99,6 +89,16 @@ def looks_unusual(x: Floats, profile: Profile, skewness: Floats, kurtosis: Float
     if np.count_nonzero(ends) > 2 * len(low) or not profile.varies.all():
         unusual |= ends.sum(axis=0) > 2
     return unusual & profile.varies
+
+
+def _down_columns(extreme: np.ufunc, x: Floats) -> Floats:
+    """Reduce each column. NumPy pays for every short row, so rows are first laid end to end."""
+    (n, p), fold = x.shape, 32
+    if p < 100 and n > 4 * fold and x.flags.c_contiguous:
+        whole = n - n % fold
+        folded = extreme.reduce(x[:whole].reshape(-1, fold * p))
+        x = np.concatenate([folded.reshape(fold, p), x[whole:]])
+    return np.asarray(extreme.reduce(x))
 
 
 @lru_cache(maxsize=2)

@@ -57,12 +57,14 @@ class Rebuild:
 def alike(fingerprints: Floats) -> list[Ints]:
     """Return the groups of columns whose (2, p) fingerprints agree."""
     tolerance = 4 * np.sqrt(_TOLERANCE)
-    first = np.argsort(fingerprints[0])
-    near = np.diff(fingerprints[0, first]) < tolerance
+    first = fingerprints[0].argsort()
+    ascending = fingerprints[0, first]
+    near = ascending[1:] - ascending[:-1] < tolerance
     if not near.any():
         return []
+    # Runs that agree in the first fingerprint, each sorted by the second.
     run = np.append(0, np.cumsum(~near))
-    order = np.lexsort((fingerprints[1, first], run))
+    order = np.argsort(run * (fingerprints[1].max() + 1) + fingerprints[1, first])
     columns = first[order]
     same = (np.diff(run[order]) == 0) & (np.diff(fingerprints[1, columns]) < tolerance)
     edges = np.flatnonzero(np.diff(np.r_[False, same, False])).reshape(-1, 2)
@@ -77,7 +79,7 @@ def copy_sign(a: Floats, b: Floats) -> float:
 
 def find_copies(z: Floats, fingerprints: Floats, usable: Bools) -> list[Relation]:
     """Relate each usable column that repeats an earlier one, in any units, to that one."""
-    relations, columns = [], np.flatnonzero(usable)
+    relations, columns = [], usable.nonzero()[0]
     for group in alike(fingerprints[:, columns]):
         originals: list[int] = []
         for j in columns[group].tolist():
@@ -95,7 +97,7 @@ def find_combinations(z: Floats, gaps: Bools | None, usable: Bools) -> list[Rela
 
     The column with the largest weight goes: a total, not one of its items, whatever their order.
     """
-    columns = np.flatnonzero(usable)
+    columns = usable.nonzero()[0]
     if not 1 < len(columns) <= min(MAX_WIDTH, len(z) - 10):
         return []
     complete = z if usable.all() else z[:, columns]
