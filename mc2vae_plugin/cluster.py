@@ -21,7 +21,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         raise MissingExtraError(
             'A cluster needs Dask. Install the "dask" extra: pip install ".[dask]" in a clone.'
         ) from error
-    from joblib import parallel_config
+    from joblib import effective_n_jobs, parallel_config
 
     try:
         client = Client(address, set_as_default=False)
@@ -31,4 +31,10 @@ def on_cluster(address: str | None) -> Iterator[None]:
             "Give the address that `dask scheduler` prints, such as tcp://host:8786."
         ) from error
     with client, parallel_config(backend="dask", client=client):
+        try:
+            effective_n_jobs(-1)  # waits for a first worker, and asks an adaptive cluster for one
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address!r} has no workers. Start some with `dask worker`."
+            ) from error
         yield

@@ -1,5 +1,6 @@
 """`mc2vae discover`: from files to a graph."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
@@ -59,12 +60,16 @@ def discover(
     Give one table and a channels file, or one file a channel and --id. Flags add to what the
     channels file says, and win where the two differ.
     """
-    request = request_from(channels, given)
-    inputs = [
-        *files,
-        *(p for p in (channels, request.get("covariates")) if isinstance(p, str | Path)),
-    ]
+    covariates = _covariates_file(given["covariates"])
+    inputs = [*files, *(path for path in (channels, covariates) if path)]
+    request = _request(channels, (given | {"covariates": ()}) if covariates else given)
+    if covariates and "covariates" in request and "channels" in request:
+        files = list(dict.fromkeys([*files, covariates]))  # take only the columns that are named
+    elif covariates:
+        request["covariates"] = covariates
     destinations.check([*destinations.result_paths(out), *([save] if save else [])], inputs)
+    if out and save and out.resolve().is_relative_to(save.resolve()):
+        raise InputError(f"--save names a file, but --out needs {save} as a folder. Change one.")
     if scheduler and not request.get("bootstrap"):
         raise InputError("--scheduler runs bootstrap refits. Add --bootstrap N, or leave it out.")
     with on_cluster(scheduler), redirect_stdout(sys.stderr):  # some toolkits print as they work
@@ -79,7 +84,7 @@ def discover(
     terminal.print_result(result, as_json, [path for path in (out, save) if path])
 
 
-def request_from(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def _request(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords of `discover`: those of the channels file, with the flags laid over."""
     from mc2vae_plugin.data.channels_file import read_channels_file
 
@@ -90,19 +95,28 @@ def request_from(channels: str | None, given: Mapping[str, Any]) -> dict[str, An
     settings = {name: given[name] for name in plain}
     for name in ("latents", "decoder"):
         settings[name] = flags.for_all_or_by_channel(given[name], f"--{name}")
-    settings["covariates"] = _covariates(given["covariates"], request.get("covariates"))
+    if names := flags.split_names(given["covariates"]):
+        settings["covariates"] = list(dict.fromkeys([*request.get("covariates", ()), *names]))
     if codes := [flags.number_or_text(code) for code in flags.split_names(given["missing"])]:
-        settings["missing"] = [*request.get("missing", ()), *codes]
+        settings["missing"] = _with_codes(request.get("missing", []), codes)
     if types := flags.assignments(given["type"], "--type", str):
         settings["column_types"] = {**request.get("column_types", {}), **types}
     settings["knowledge"] = _knowledge(given, request.get("knowledge"))
     return request | {name: value for name, value in settings.items() if value is not None}
 
 
-def _covariates(values: Sequence[str], from_file: Sequence[str] | None) -> Any:
-    if len(values) == 1 and Path(values[0]).is_file():
-        return Path(values[0])
-    return list(dict.fromkeys([*(from_file or ()), *flags.split_names(values)])) or None
+def _covariates_file(values: Sequence[str]) -> Path | None:
+    found = [Path(v) for v in values if os.access(v, os.F_OK) and Path(v).is_file()]
+    if found and len(values) > 1:
+        raise InputError(f"--covariates takes one file or column names. Give {found[0]} alone.")
+    return found[0] if found else None
+
+
+def _with_codes(declared: Any, codes: list[Any]) -> Any:
+    """Add codes for every column to those of the channels file, which may be given by column."""
+    if isinstance(declared, dict):
+        return declared | {"*": _with_codes(declared.get("*", []), codes)}
+    return [*(declared if isinstance(declared, list) else [declared]), *codes]
 
 
 def _knowledge(given: Mapping[str, Any], from_file: Any) -> Any:

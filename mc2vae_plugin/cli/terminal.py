@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 #: A file or a pipe has no width, and a name folded over two lines cannot be searched for.
 LOG_WIDTH = 240
+MOST_COLUMNS = 9
 
 
 class Screen:
@@ -74,7 +75,7 @@ def print_result(result: "Result", as_json: bool, written: Sequence[Path]) -> No
     if warnings or not as_json:
         screen.heading("Checks")
         screen.bullets(warnings or ["No check raised a warning."], "yellow" if warnings else "")
-        screen.bullets(tables.graph_fit(result))
+        screen.bullets([tables.graph_fit(result)])
     for path in written:
         screen.heading(f"Wrote {path}")
 
@@ -86,5 +87,9 @@ def _print_findings(screen: Screen, result: "Result") -> None:
         screen.line("  -- marks an edge whose direction is unknown.", "dim")
     screen.table("Near misses", tables.near_misses_table(result))
     screen.table("Channels", tables.channels_table(result))
-    screen.table("Effects of covariates", tables.covariates_table(result))
+    covariates = tables.covariates_table(result)
+    if len(covariates.headings) <= MOST_COLUMNS:
+        screen.table("Effects of covariates", covariates)
+    else:
+        screen.heading("The effects of covariates are too many to print; the report has them.")
     screen.table("Columns", tables.treatments_table(result))

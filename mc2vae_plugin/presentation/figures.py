@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import plots
 from mc2vae_plugin.presentation.graph_plot import plot_graph
 from mc2vae_plugin.spelling import unknown_name
@@ -21,8 +23,12 @@ KINDS: dict[str, Callable[["Result"], Figure]] = {
 }
 
 
-def plot(result: "Result", kind: str = "graph") -> Figure:
-    """Return a new figure of one of the `KINDS`."""
+def plot(result: "Result", kind: str = "graph", ax: Axes | None = None) -> Figure:
+    """Return a new figure of one of the `KINDS`, or draw the graph in `ax`."""
     if kind not in KINDS:
         raise unknown_name("plot", kind, list(KINDS))
-    return KINDS[kind](result)
+    if ax is not None and kind != "graph":
+        raise InputError(
+            f"Only the graph can be drawn in your own axes. Leave ax out for {kind!r}."
+        )
+    return KINDS[kind](result) if ax is None else plot_graph(result, ax)

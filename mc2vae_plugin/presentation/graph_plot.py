@@ -141,7 +141,9 @@ def _draw_box(ax: Axes, name: str, centre: Floats, half: Floats, ink: str, scale
 
 def _draw_edge(ax: Axes, edge: Edge, route: Floats, scale: float) -> Floats:
     """Draw one edge along `route`, and return the control points (k, 4, 2) of its bends."""
-    thickness = 0.9 + 2.4 * min(abs(np.nan_to_num(edge.weight)), 1.0)
+    # A strong U-shaped effect has an average slope of zero, so a curve's weight is not drawn.
+    strength = 0.5 if edge.kind == "curved" else min(abs(np.nan_to_num(edge.weight)), 1.0)
+    thickness = 0.9 + 2.4 * strength
     opacity = 0.25 + 0.75 * np.nan_to_num(edge.support, nan=1.0)
     style = {"alpha": opacity, "zorder": 2}
     route = route.copy()
@@ -167,7 +169,8 @@ def _label_edges(ax: Axes, edges: Sequence[Edge], bends: Sequence[Floats], scale
     t = np.linspace(0.27, 0.73, 21)
     bernstein = np.column_stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
     spots = [(bernstein @ controls).reshape(-1, 2) for controls in bends]
-    texts = [f"{decimal(edge.weight)}\n{percent(edge.support)}".strip() for edge in edges]
+    weights = ["curve" if edge.kind == "curved" else decimal(edge.weight) for edge in edges]
+    texts = [f"{w}\n{percent(e.support)}".strip() for w, e in zip(weights, edges, strict=True)]
     reach = np.array([3.6, 2.6 if "\n" in texts[0] else 1.4]) * LABEL_SIZE  # of one label
     far = np.full((1, 2), np.inf)
     placed = far
@@ -200,7 +203,7 @@ def _draw_legend(ax: Axes, edges: Sequence[Edge], scale: float) -> None:
         keys.append(dashed)
     title = "width: weight"
     if not math.isnan(edges[0].support):
-        title += "    depth of colour: bootstrap support"
+        title += "; depth of colour: bootstrap support"
     legend = ax.legend(
         handles=keys,
         title=title,

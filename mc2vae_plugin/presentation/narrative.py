@@ -25,13 +25,14 @@ def methods_paragraph(result: "Result") -> str:
     parts = [
         _data(result),
         *(_own_method(result) if own else _other_method(result)),
+        *result.fit.notes,
         *_knowledge(result),
         _findings(result),
     ]
     if result.bootstrap:
         parts.append(
-            f"Support is the share of {counted(result.bootstrap, 'bootstrap refit')}, each on a "
-            "resample of the subjects, in which the edge was found."
+            f"Support is the share of {counted(result.bootstrap, 'bootstrap refit')} that found "
+            "the edge; each refit used the distinct subjects of one draw with replacement."
         )
     parts.append(f"The random seed was {result.seed}.")
     return " ".join(parts)
@@ -91,7 +92,9 @@ def _own_method(result: "Result") -> list[str]:
         f"Each channel had one causal latent{f', except that {listed(blocks)}' if blocks else ''}.",
         decoders,
     ]
-    if covariates := result.schema.covariates:
+    if result.schema.covariates:
+        used = result.columns[result.columns["treatment"] != "dropped"]
+        covariates = map(str, used.loc[~used["channel"].isin(nodes), "column"])
         parts.append(f"Latents and columns were adjusted for {listed(covariates)}.")
     if _has_gaps(result):
         parts.append("Missing values entered the likelihood and were not filled in.")
@@ -108,8 +111,7 @@ def _other_method(result: "Result") -> list[str]:
     options = listed(f"{name}={value}" for name, value in result.options.items())
     settings = f"the options {options}" if options else "its default options"
     return [
-        f"The graph was estimated with method '{result.method}' ({_software()}) and {settings}.",
-        *result.fit.notes,
+        f"The graph was estimated with method '{result.method}' ({_software()}) and {settings}."
     ]
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import canvas
 from mc2vae_plugin.presentation.canvas import INK, MUTED, NEGATIVE, PLAIN, POSITIVE, RULE
-from mc2vae_plugin.presentation.text import shortened
+from mc2vae_plugin.presentation.text import decimal, shortened
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result
@@ -35,25 +34,29 @@ def plot_loadings(result: "Result") -> Figure:
         raise NothingToPlotError(f"Method {result.method!r} gave no loadings to plot.")
     latents = loadings.groupby("latent", sort=False)
     rows = min(int(latents.size().max()), TOP_COLUMNS)
-    figure, panels = _panels(latents.ngroups, 0.75 + 0.18 * rows, "latents")
+    figure, panels = _panels(latents.ngroups, 0.45 + 0.2 * rows, "latents")
     for ax, (latent, table) in zip(panels, latents, strict=False):
         top = table.sort_values("loading", key=abs, ascending=False, kind="stable").head(rows)
-        ax.barh(range(len(top)), top["loading"], color=_sign_colours(top["loading"]), height=0.7)
-        _label_rows(ax, [shortened(column, 18) for column in top["column"]], rows)
-        ax.set_xticks([-1, 0, 1])
-        ax.set_xlim(-1, 1)
-        ax.axvline(0, color=RULE, linewidth=0.8)
-        part = f" ({len(top)} of {len(table):,})" if len(top) < len(table) else ""
-        _title(ax, shortened(latent, 22) + part)
-    figure.supxlabel("correlation of the column with the latent", size=9, color=MUTED)
+        ax.set(xlim=(0, 1.17), ylim=(rows - 0.5, -1.6))
+        ax.set_axis_off()
+        part = f" (top {len(top)} of {len(table):,})" if len(top) < len(table) else ""
+        ax.text(0, -0.8, shortened(latent, 34 - len(part)) + part, size=9.5, color=INK, **PLAIN)
+        colours = _sign_colours(top["loading"])
+        ax.barh(range(len(top)), top["loading"].abs(), color=colours, alpha=0.28, height=0.86)
+        style = {"size": 8, "color": INK, "va": "center_baseline", **PLAIN}
+        for y, (column, loading) in enumerate(zip(top["column"], top["loading"], strict=True)):
+            ax.text(0.015, y, shortened(column, 34), **style)
+            ax.text(1.17, y, decimal(loading), ha="right", **style)
+    _caption(figure, "correlation of each column with the latent")
     return figure
 
 
 def plot_effects(result: "Result") -> Figure:
     """Draw the largest total effects: 95% intervals, or ranges where a direction is unknown."""
-    effects = result.effects().dropna(subset=["low", "high"])
+    effects = result.effects()
+    effects = effects[effects["high"] - effects["low"] < math.inf]
     if effects.empty:
-        raise NothingToPlotError("There is no total effect to plot, as no path joins two channels.")
+        raise NothingToPlotError("There is no total effect to plot: no path gives a bounded one.")
     effects = effects.assign(size=effects[["low", "high"]].abs().max(axis=1))
     shown = effects.sort_values(["identified", "size"], ascending=False).head(MOST_ROWS)
     figure, ax = _rows(len(shown), len(effects), "effects")
@@ -61,7 +64,8 @@ def plot_effects(result: "Result") -> Figure:
     if known.any():
         sure = shown[known]
         colours = _sign_colours(sure["estimate"])
-        ax.hlines(y[known], sure["low"], sure["high"], colours, label="estimate and 95% interval")
+        ax.hlines(y[known], sure["low"], sure["high"], colours)
+        ax.plot([], [], "o-", color=INK, markersize=4, label="estimate and 95% interval")
         ax.scatter(sure["estimate"], y[known], s=18, c=colours, zorder=3)
     if not known.all():
         open_ = shown[~known]
@@ -78,11 +82,10 @@ def plot_effects(result: "Result") -> Figure:
 
 def plot_gaps(result: "Result") -> Figure:
     """Draw how much of each channel is missing: whole subjects, and single cells."""
-    channels = result.diagnostics.channels
-    if not (channels[["absent", "gaps"]] > 0).any(axis=None):
+    channels = result.diagnostics.channels.query("absent > 0 or gaps > 0")
+    if channels.empty:
         raise NothingToPlotError("There are no gaps to plot: every value was observed.")
-    worst = channels[["absent", "gaps"]].sum(axis=1).nlargest(MOST_ROWS).index
-    shown = channels[channels.index.isin(worst)]
+    shown = channels.sort_values(["absent", "gaps"], ascending=False).head(MOST_ROWS)
     figure, ax = _rows(len(shown), len(channels), "channels", 1.5 * ROW_HEIGHT)
     kinds = (
         ("absent", -0.19, POSITIVE, "subjects who lack the channel"),
@@ -94,7 +97,7 @@ def plot_gaps(result: "Result") -> Figure:
         shares = [f"{share:.1%}" if share else "" for share in shown[column]]
         ax.bar_label(bars, shares, padding=3, size=7.5, color=INK)
     ax.margins(x=0.1)
-    ax.xaxis.set_major_formatter(PercentFormatter(1.0))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     _label_rows(ax, [shortened(name, 30) for name in shown.index], len(shown))
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
@@ -106,13 +109,17 @@ def plot_curves(result: "Result") -> Figure:
     if curves.empty:
         raise NothingToPlotError("There is no curve to plot: every edge is a straight line.")
     edges = curves.groupby(["source", "target"], sort=False)
-    figure, panels = _panels(edges.ngroups, 2.3, "curves")
+    figure, panels = _panels(edges.ngroups, 2.1, "curves")
+    reach = 1.05 * max(curves["y"].abs().max(), 1.0)  # one scale, so that a slight curve looks it
     for ax, ((source, target), curve) in zip(panels, edges, strict=False):
+        canvas.tidy(ax)
+        ax.set(ylim=(-reach, reach), xticks=[-2, 0, 2])
+        ax.locator_params(axis="y", nbins=4)
         ax.axhline(0, color=RULE, linewidth=0.8)
         ax.plot(curve["x"], curve["y"], color=canvas.CURVED, linewidth=2)
         ax.set_xlabel(shortened(source, 30), size=9, color=INK, **PLAIN)
         ax.set_ylabel(shortened(target, 22), size=9, color=INK, **PLAIN)
-    figure.supxlabel("both axes in latent standard deviations", size=9, color=MUTED)
+    _caption(figure, "both axes in latent standard deviations")
     return figure
 
 
@@ -123,10 +130,8 @@ def _panels(count: int, height: float, noun: str) -> tuple[Figure, list[Axes]]:
     figure = canvas.new_picture(max(across, 1.4) * WIDTH / 3, 0.3 + down * height)
     if shown < count:
         figure.suptitle(f"The first {shown} of {count:,} {noun}", size=9, color=MUTED)
-    grid = figure.add_gridspec(down, across)
+    grid = figure.add_gridspec(down, across, wspace=0.08)
     panels = [figure.add_subplot(grid[divmod(place, across)]) for place in range(shown)]
-    for ax in panels:
-        canvas.tidy(ax)
     return figure, panels
 
 
@@ -145,8 +150,8 @@ def _label_rows(ax: Axes, labels: list[str], rows: int) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def _title(ax: Axes, text: str) -> None:
-    ax.set_title(text, size=9.5, color=INK, y=1.0, **PLAIN)
+def _caption(figure: Figure, text: str) -> None:
+    figure.supxlabel(text, size=9, color=MUTED)
 
 
 def _arrow(cause: str, outcome: str) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Text stays text, for the browser to draw in any script, and the same result gives the same bytes.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae"}
-_PIXELS_AN_INCH = 96
+_PIXELS_AN_INCH = 110
 
 
 class Image(NamedTuple):
@@ -36,7 +36,7 @@ def write_report(result: "Result", path: str | os.PathLike[str]) -> None:
 
 
 def report_html(result: "Result") -> str:
-    """Return the whole page. It holds no script, loads nothing, and lists no subject."""
+    """Return the whole page. It holds no script and loads nothing."""
     checks = result.diagnostics
     return _render(
         "report.html",

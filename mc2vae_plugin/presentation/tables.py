@@ -16,7 +16,7 @@ Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 
 _SUPPORT: Columns = {
     "support": ("Support", percent),
-    "direction_support": ("Direction support", percent),
+    "direction_support": ("Direction", percent),
 }
 
 
@@ -59,12 +59,13 @@ def headline(result: "Result") -> str:
 
 def edge_kinds(result: "Result") -> list[str]:
     """Say of each edge whether it is positive or negative, or why it has no sign."""
-    blocks = result.diagnostics.channels["latents"] > 1
+    sizes = result.fit.moments.sizes if result.fit.moments else ()
+    blocks = {name for name, size in zip(result.graph.nodes, sizes, strict=False) if size > 1}
     kinds = []
     for edge in result.edges.to_dict("records"):
         if edge["curved"]:
             kinds.append("curved")
-        elif blocks[edge["source"]] or blocks[edge["target"]]:
+        elif blocks & {edge["source"], edge["target"]}:
             kinds.append("several latents")
         else:
             kinds.append("negative" if edge["weight"] < 0 else "positive")
@@ -79,7 +80,7 @@ def edges_table(result: "Result", arrow: str = "→", line: str = "—") -> Tabl
         "directed": ("", lambda directed: arrow if directed else line),
         "target": ("To", printable),
         "weight": ("Weight", decimal),
-        "std_error": ("Std. error", decimal),
+        "std_error": ("SE", "{:.3f}".format),
         **_SUPPORT,
         "oriented_by": ("Oriented by", printable),
         "unsigned": ("Form", str),
@@ -124,14 +125,16 @@ def treatments_table(result: "Result") -> Table:
 
 
 def covariates_table(result: "Result") -> Table:
-    """Return a row a latent, with each covariate's direct effect on it."""
-    effects = result.covariate_effects
+    """Return each covariate's direct effect on each latent, with the longer side in rows."""
+    effects, corner = result.covariate_effects, "Latent"
     if effects.empty:
         return Table([], [], [])
+    if len(effects) > max(effects.shape[1], 6):
+        effects, corner = effects.T, "Covariate"
     return Table(
-        ["Latent", *map(printable, effects.index)],
+        [corner, *map(printable, effects.index)],
         [False, *[True] * len(effects)],
-        [(printable(latent), *map(decimal, values)) for latent, values in effects.items()],
+        [(printable(name), *map(decimal, values)) for name, values in effects.items()],
     )
 
 
@@ -147,17 +150,20 @@ def pairs_table(pairs: pd.DataFrame, most: int = 5) -> Table:
     return tabulate(pairs.head(max(most, int(pairs["flagged"].sum()))), columns)
 
 
-def graph_fit(result: "Result") -> list[str]:
-    """Return a sentence on how well the graph fits, if the method allows that test."""
+def graph_fit(result: "Result") -> str:
+    """Return a sentence on how well the graph fits, or on why that is not known."""
     fit = result.diagnostics.graph_fit
     if fit is None:
-        return []
+        return (
+            "The graph's fit and hidden common causes were not checked, as those tests need "
+            "straight-line mechanisms and a graph without cycles."
+        )
     if not fit.degrees_of_freedom:
-        return ["The graph joins every pair of channels, so its fit cannot be tested."]
-    return [
+        return "The graph joins every pair of channels, so its fit cannot be tested."
+    return (
         f"Against a free latent covariance, the graph has a deviance of {fit.deviance:,.1f} on "
         f"{counted(fit.degrees_of_freedom, 'degree')} of freedom (p {_p_value(fit.p_value, '= ')})."
-    ]
+    )
 
 
 def sentences(texts: Iterable[str]) -> list[str]:

@@ -16,7 +16,9 @@ def cells(table, folder):
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-1\n+A1"])
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
 def test_a_formula_is_marked_as_text_wherever_it_stands(text, dtype, tmp_path):
-    table = pd.DataFrame({text: pd.Series([text], dtype=dtype)}).set_axis(pd.Index([text], name=text))
+    table = pd.DataFrame({text: pd.Series([text], dtype=dtype)}).set_axis(
+        pd.Index([text], name=text)
+    )
     before = table.copy()
     assert cells(table, tmp_path) == [[f"'{text}"] * 2] * 2
     pd.testing.assert_frame_equal(table, before)

@@ -1,0 +1,86 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+
+from mc2vae_plugin import discover, load
+from mc2vae_plugin.presentation.narrative import assumptions, methods_paragraph
+from mc2vae_plugin.presentation.report import notebook_html, report_html
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+    def pictures(self):
+        sources = [link.split(",")[1] for link in self.links if link.startswith("data:")]
+        return [set(ElementTree.fromstring(base64.b64decode(s)).itertext()) for s in sources]
+
+
+@pytest.fixture(scope="module")
+def html(awkward, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report"
+    awkward.report(path)
+    return path.read_text(encoding="utf-8")
+
+
+def test_the_page_needs_no_other_file(html):
+    page = Page(html)
+    assert all(link.startswith(("#", "data:image/")) for link in page.links)
+    assert not page.tags & {"script", "link", "iframe"}
+    assert len(page.pictures()) == 4  # graph, effects, loadings and gaps
+    assert {"Checks", "Assumptions", "Methods", "Support"} <= set(page.texts)
+
+
+def test_names_stay_text_in_the_page_and_the_notebook(html, awkward):
+    for page in (Page(html), Page(notebook_html(awkward))):
+        assert not page.tags & {"b", "i"}
+        assert set(awkward.graph.nodes) <= set(page.texts) & page.pictures()[0]
+
+
+def test_the_notebook_view_styles_nothing_but_itself(empty):
+    assert "style" not in Page(notebook_html(empty)).tags
+
+
+def test_a_loaded_result_gives_the_same_page_under_any_plot_style(html, awkward, tmp_path):
+    awkward.save(tmp_path / "saved")
+    with matplotlib.rc_context({"text.color": "red", "svg.fonttype": "path"}):
+        assert report_html(load(tmp_path / "saved")) == html
+        assert matplotlib.rcParams["svg.fonttype"] == "path"
+
+
+def test_an_empty_graph_has_a_report(empty):
+    assert "No edge was found." in Page(report_html(empty)).texts
+
+
+def test_the_methods_paragraph_tells_only_what_was_done(plain, awkward, curved):
+    extras = ["4 bootstrap refits", "adjusted for <i>age", "Missing values", "1 forbidden arrow"]
+    assert all(phrase in methods_paragraph(awkward) for phrase in [*extras, "seed was 7"])
+    text = methods_paragraph(plain)
+    assert not any(
+        word in text for word in ("bootstrap", "adjusted", "Missing", "Prior", "Splines")
+    )
+    for phrase in ("800 subjects in 5 channels", "20 columns", "2 oriented by a collider"):
+        assert phrase in text
+    assert "1 left undirected" in text
+    assert "1 curved edge" in methods_paragraph(curved)
+    assert "linear function" not in " ".join(assumptions(curved))
+
+
+def test_a_baseline_is_not_described_as_our_method(plain_data):
+    result = discover(plain_data, method="pc", summary="mean")
+    text = " ".join(Page(report_html(result)).texts)
+    assert "method 'pc'" in text
+    assert "summary=mean" in text
+    assert "MC²VAE" not in text
