@@ -40,12 +40,14 @@ def demo(study: str, seed: int, out: Path | None) -> None:
     from mc2vae_plugin.presentation import tables
 
     simulated = getattr(mc2vae_plugin.simulate, STUDIES[study])(seed)
-    with tempfile.TemporaryDirectory() as scratch:
+    busy = Screen(stderr=True).busy("Fitting. The first run after an install also compiles code.")
+    with busy, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         files = _write(simulated, folder, one_table=study == "cohort")
         if out:
             _keep(folder, out)
-        request = read_channels_file(folder / "channels.json") | {"id": ID}
+        request = read_channels_file(folder / "channels.json")
+        request["id"] = ID
         ours = mc2vae_plugin.discover(flags.data_in(files), **request)
         theirs = mc2vae_plugin.discover(flags.data_in(files), method="pc", **request)
 

@@ -17,6 +17,7 @@ RESULT_FILES = (
     "graph.dot",
     "graph.dagitty",
     "graph.png",
+    "graph.svg",
     "report.html",
     "result.mc2vae",
 )

@@ -1,12 +1,14 @@
-"""How a command ends on one of our own errors: one message, and no traceback."""
+"""How every command runs: a quick start, and one message if it ends on an error of ours."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
 
 import click
 
-from mc2vae_plugin.errors import FitError, InputError, MissingExtraError
+from mc2vae_plugin.errors import FitError, InputError, MissingExtraError, NotIdentifiedError
 from mc2vae_plugin.presentation.text import printable
 
 
@@ -16,11 +18,19 @@ class Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # names outside the locale
+        # Importing torch and SciPy makes objects that last as long as the process. Sweeping
+        # them again and again for garbage, and once more at exit, would take a third of a run.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(*thresholds[:2], 1000)
+        ctx.call_on_close(lambda: gc.set_threshold(*thresholds))
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except (InputError, MissingExtraError, FitError) as error:
-            lines = map(printable, str(error).splitlines())
-            click.echo("Error: " + "\n".join(lines), err=True)
+            message = "\n".join(map(printable, str(error).splitlines()))
+            if isinstance(error, NotIdentifiedError):
+                message += " `mc2vae discover` takes such knowledge as --require or --tier."
+            click.echo(f"Error: {message}", err=True)
             ctx.exit(1 if isinstance(error, FitError) else 2)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -136,6 +136,6 @@ def _inputs(saved: Path, files: Sequence[Path], covariates: Path | None) -> list
 
 def _number(text: str) -> float:
     value = flags.number_or_text(text)
-    if isinstance(value, str):
+    if isinstance(value, str) or not math.isfinite(value):
         raise InputError(f"{text!r} is not a number. Give latent standard deviations, as in -1.5.")
     return float(value)

@@ -9,6 +9,7 @@ import click
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -33,6 +34,10 @@ class Screen:
     def line(self, text: str = "", style: str = "") -> None:
         """Print text as it stands, for the terminal to wrap."""
         self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def busy(self, text: str) -> Status:
+        """Return a context that shows a spinner on a terminal, and nothing elsewhere."""
+        return self._console.status(Text(text))
 
     def heading(self, text: str) -> None:
         """Start a section."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 def write_result(result: "Result", folder: Path) -> None:
     """Write every file, and only then replace any, so that a failure cannot mix two runs."""
+    from mc2vae_plugin.presentation.figures import render
     from mc2vae_plugin.presentation.report import report_html
 
     texts = {
@@ -38,7 +39,8 @@ def write_result(result: "Result", folder: Path) -> None:
         write_csv(result.edges, drafts["edges.csv"], index=False)
         write_csv(result.latents, drafts["latents.csv"])
         write_csv(result.columns, drafts["columns.csv"], index=False)
-        result.plot().savefig(drafts["graph.png"], dpi=150)
+        for format in ("png", "svg"):
+            drafts[f"graph.{format}"].write_bytes(render(result, "graph", format)[0])
         result.save(drafts["result.mc2vae"])
 
 
@@ -77,7 +79,7 @@ def write_channels(channels: Mapping[str, Any], out: Path | None, paths: Sequenc
     if _is_one_table(out):
         table = pd.concat(channels, axis=1)
         names = table.columns.get_level_values(1)
-        qualified = [f"{channel}:{column}" for channel, column in table.columns]
+        qualified = [f"{channel}:{column}" for channel in channels for column in channels[channel]]
         write_table(table.set_axis(names if names.is_unique else qualified, axis=1), out)
         return
     with ExitStack() as stack:

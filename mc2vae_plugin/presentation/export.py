@@ -80,7 +80,7 @@ def _parts(found: "Result | Graph") -> tuple[list[str], list[tuple[str, str, dic
     edges = []
     for row in rows:
         source, target = printable(row.pop("source")), printable(row.pop("target"))
-        edges.append((source, target, {k: v for k, v in row.items() if not pd.isna(v)}))
+        edges.append((source, target, {str(k): v for k, v in row.items() if not pd.isna(v)}))
     return [printable(name) for name in graph.nodes], edges
 
 

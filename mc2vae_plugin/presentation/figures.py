@@ -1,8 +1,11 @@
 """Every kind of picture, by name."""
 
+import io
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -21,6 +24,8 @@ KINDS: dict[str, Callable[["Result"], Figure]] = {
     "loadings": plots.plot_loadings,
     "gaps": plots.plot_gaps,
 }
+# SVG keeps text as text, for a browser to draw in any script, and is the same on every run.
+_FILE_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae", "savefig.dpi": 150}
 
 
 def plot(result: "Result", kind: str = "graph", ax: Axes | None = None) -> Figure:
@@ -32,3 +37,13 @@ def plot(result: "Result", kind: str = "graph", ax: Axes | None = None) -> Figur
             f"Only the graph can be drawn in your own axes. Leave ax out for {kind!r}."
         )
     return KINDS[kind](result) if ax is None else plot_graph(result, ax)
+
+
+def render(result: "Result", kind: str, format: str) -> tuple[bytes, float]:
+    """Return a picture as "svg" or "png", whatever the user's style, and its width in inches."""
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _FILE_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = plot(result, kind)
+        figure.savefig(buffer, format=format, metadata={"Date": None})
+    return buffer.getvalue(), figure.get_figwidth()

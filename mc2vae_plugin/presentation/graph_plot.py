@@ -121,7 +121,7 @@ def _framed(points: Floats, ax: Axes | None, footer: float) -> tuple[Axes, float
         ax = Picture(figsize=(width, height), facecolor="white").add_axes((0, 0, 1, 1))
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
     ax.set_axis_off()
-    return ax, float(np.min(ax.bbox.size * 72 / ax.figure.dpi / (high - low)))
+    return ax, float(np.min(ax.bbox.size / (high - low))) * 72 / ax.figure.dpi
 
 
 def _figure_of(ax: Axes) -> Figure:
@@ -129,8 +129,8 @@ def _figure_of(ax: Axes) -> Figure:
 
 
 def _draw_box(ax: Axes, name: str, centre: Floats, half: Floats, ink: str, scale: float) -> None:
-    left, top = centre - half
-    box = FancyBboxPatch((left, top), *(2 * half), boxstyle="round,pad=0,rounding_size=5")
+    (left, top), (width, height) = centre - half, 2 * half
+    box = FancyBboxPatch((left, top), width, height, boxstyle="round,pad=0,rounding_size=5")
     box.set(facecolor=canvas.PAPER, edgecolor=ink, linewidth=0.9 * scale, zorder=3)
     ax.add_artist(box)
     style = {"ha": "center", "va": "center_baseline", "size": NAME_SIZE * scale, **PLAIN}

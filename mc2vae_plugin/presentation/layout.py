@@ -37,7 +37,7 @@ class Layout:
 
 def lay_out(adjacency: Bools, widths: Floats, height: float) -> Layout:
     """Place boxes of the given widths. Undirected edges and cycles are allowed."""
-    pairs = downward_pairs(adjacency)
+    pairs = _downward_pairs(adjacency)
     levels = _levels(len(adjacency), pairs)
     rows, chains = _with_slots(levels, pairs)
     links = [link for chain in chains for link in pairwise(chain)]
@@ -61,10 +61,12 @@ def lay_out(adjacency: Bools, widths: Floats, height: float) -> Layout:
     return Layout(centres, routes)
 
 
-def downward_pairs(adjacency: Bools) -> list[tuple[int, int]]:
+def _downward_pairs(adjacency: Bools) -> list[tuple[int, int]]:
     """Return each adjacent pair once, pointed so that no cycle remains and arrows mostly agree."""
     dag = extend(adjacency)
-    arrows = nx.DiGraph((adjacency & ~adjacency.T if dag is None else dag).astype(int))
+    if dag is None:
+        dag = adjacency & ~adjacency.T
+    arrows = nx.from_numpy_array(dag.astype(int), create_using=nx.DiGraph)
     # Reversed post-order is topological, and in a cyclic graph only back edges run against it.
     rank = np.argsort(list(nx.dfs_postorder_nodes(arrows))[::-1])
     joined = np.argwhere((adjacency | adjacency.T) & (rank[:, None] < rank))

@@ -110,9 +110,7 @@ def _own_method(result: "Result") -> list[str]:
 def _other_method(result: "Result") -> list[str]:
     options = listed(f"{name}={value}" for name, value in result.options.items())
     settings = f"the options {options}" if options else "its default options"
-    return [
-        f"The graph was estimated with method '{result.method}' ({_software()}) and {settings}."
-    ]
+    return [f"We ran method '{result.method}' through {_software()}, with {settings}."]
 
 
 def _knowledge(result: "Result") -> list[str]:

@@ -37,16 +37,16 @@ def plot_loadings(result: "Result") -> Figure:
     figure, panels = _panels(latents.ngroups, 0.45 + 0.2 * rows, "latents")
     for ax, (latent, table) in zip(panels, latents, strict=False):
         top = table.sort_values("loading", key=abs, ascending=False, kind="stable").head(rows)
-        ax.set(xlim=(0, 1.17), ylim=(rows - 0.5, -1.6))
+        ax.set(xlim=(-0.17, 1), ylim=(rows - 0.5, -1.6))
         ax.set_axis_off()
         part = f" (top {len(top)} of {len(table):,})" if len(top) < len(table) else ""
         ax.text(0, -0.8, shortened(latent, 34 - len(part)) + part, size=9.5, color=INK, **PLAIN)
         colours = _sign_colours(top["loading"])
         ax.barh(range(len(top)), top["loading"].abs(), color=colours, alpha=0.28, height=0.86)
-        style = {"size": 8, "color": INK, "va": "center_baseline", **PLAIN}
+        style = {"size": 8, "color": INK, "va": "center_baseline", "in_layout": False, **PLAIN}
         for y, (column, loading) in enumerate(zip(top["column"], top["loading"], strict=True)):
             ax.text(0.015, y, shortened(column, 34), **style)
-            ax.text(1.17, y, decimal(loading), ha="right", **style)
+            ax.text(-0.02, y, decimal(loading), ha="right", **style)
     _caption(figure, "correlation of each column with the latent")
     return figure
 

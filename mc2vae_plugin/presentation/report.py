@@ -1,12 +1,9 @@
 """A result as HTML: one self-contained page, or a short view for a notebook."""
 
 import base64
-import io
 import os
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mc2vae_plugin.atomic import atomic_path
@@ -17,8 +14,6 @@ from mc2vae_plugin.presentation.text import printable
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result
 
-# Text stays text, for the browser to draw in any script, and the same result gives the same bytes.
-_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae"}
 _PIXELS_AN_INCH = 110
 
 
@@ -78,13 +73,9 @@ def _render(template: str, result: "Result", **values: Any) -> str:
 
 
 def _image(result: "Result", kind: str) -> Image | None:
-    buffer = io.BytesIO()
-    with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser has more fonts
-        try:
-            figure = figures.plot(result, kind)
-        except NothingToPlotError:
-            return None
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return Image(source, round(figure.get_figwidth() * _PIXELS_AN_INCH))
+    try:
+        svg, width = figures.render(result, kind, "svg")
+    except NothingToPlotError:
+        return None
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    return Image(source, round(width * _PIXELS_AN_INCH))

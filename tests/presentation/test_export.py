@@ -8,7 +8,6 @@ import pytest
 from mc2vae_plugin import Graph
 from mc2vae_plugin.presentation.export import to_dagitty, to_dot, to_graphml, to_json
 
-
 # Both parsers call pyparsing by its older names.
 pytestmark = pytest.mark.filterwarnings("ignore:.* deprecated.* use")
 
