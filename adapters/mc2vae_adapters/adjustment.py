@@ -48,7 +48,7 @@ def _adjusted(name: str, x: Floats, covariates: Floats) -> AdjustedChannel:
     if not present.all():
         x, gaps = x[present], gaps[present]
     residuals = _residuals(x, gaps, covariates[present])
-    if np.einsum("ij,ij->", residuals, residuals) < 1e-10 * len(x):
+    if np.einsum("ij,ij->", residuals, residuals) <= 1e-10 * len(x):
         raise InputError(
             f"Channel {name!r} has no variation left once the covariates are removed. "
             f"Leave out the channel, or the covariate that repeats it."

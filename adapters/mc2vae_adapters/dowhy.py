@@ -7,10 +7,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.errors import NotIdentifiedError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.graph.equivalence import extend
+from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.regression import LatentRegression
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result
@@ -19,42 +20,36 @@ if TYPE_CHECKING:
 def to_dowhy(result: "Result", *, strict: bool = False) -> tuple["nx.DiGraph[str]", pd.DataFrame]:
     """Return a DAG over the latents, and values on which a regression estimates their effects.
 
-    The values are the posterior means less the covariates' effects, moved as little as possible
-    to have the latents' own covariance. Noisy scores would shrink an effect, and posterior means
-    would distort it.
+    The values are the posterior means, moved as little as possible to have the latents' own
+    covariance given the covariates, which therefore need no nodes. Noisy scores would shrink an
+    effect, and posterior means would distort it.
 
     DoWhy cannot hold an undirected edge. Such edges get one consistent direction, the attribute
     `identified=False`, and a warning that names them; with `strict=True` they are an error.
     """
-    dag = _one_dag(result.graph, strict)
-    table = result.adjusted_latents.copy()
-    owner = np.arange(len(dag))
-    if (moments := result.fit.moments) is not None:
-        table[:] = _recolour(table.to_numpy(), moments.plausible_covariance())
-        owner = moments.owner
-    names, latents = list(table.columns), np.ix_(owner, owner)
-    settled = (result.graph.adjacency.T == 0)[latents]
+    table = result.latents.copy()
+    moments = result.fit.moments
+    nodes = Nodes(result.graph, moments.sizes if moments else (1,) * table.shape[1])
+    dag = nodes.require_dag()
+    guessed = dag & nodes.marks.T
+    if guessed.any():
+        _declare(Graph(nodes.names, guessed), strict)
+    if moments:
+        table[:] = _recolour(table.to_numpy(), LatentRegression(moments).covariance)
+
+    # A block's latents are correlated. These arrows make DoWhy adjust the first for the others.
+    within = np.tril(nodes.owner[:, None] == nodes.owner, -1)
+    identified, names = nodes.spread(dag & ~guessed), nodes.latent_names
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(names)
-    for i, j in np.argwhere(dag[latents]):
-        graph.add_edge(names[i], names[j], identified=bool(settled[i, j]))
-    # A block's latents are correlated. These arrows make DoWhy adjust the first for the others.
-    for i, j in np.argwhere(np.tril(owner[:, None] == owner, -1)):
-        graph.add_edge(names[i], names[j], identified=False)
+    for i, j in np.argwhere(nodes.spread(dag) | within):
+        graph.add_edge(names[i], names[j], identified=bool(identified[i, j]))
     return graph, table
 
 
-def _one_dag(graph: Graph, strict: bool) -> Bools:
-    dag = extend(graph.adjacency != 0)
-    if dag is None:
-        raise NotIdentifiedError(
-            "DoWhy needs a DAG, but none agrees with this graph: its edges contradict one "
-            "another. Use another method, or rule out a direction with knowledge=."
-        )
-    if not graph.undirected_edges:
-        return dag
-    guessed = Graph(graph.nodes, dag & (graph.adjacency.T != 0)).directed_edges
-    problem = f"The data leave {', '.join(f'{a!r} -- {b!r}' for a, b in guessed)} undirected."
+def _declare(guessed: Graph, strict: bool) -> None:
+    edges = ", ".join(f"{a!r} -- {b!r}" for a, b in guessed.directed_edges)
+    problem = f"The data leave {edges} undirected."
     remedy = "Settle the directions with discover(..., knowledge=Knowledge(required=[...]))."
     if strict:
         raise NotIdentifiedError(f"{problem} {remedy}")
@@ -63,7 +58,6 @@ def _one_dag(graph: Graph, strict: bool) -> Bools:
         f"an estimate only where result.effect(cause, outcome).identified is true. {remedy}",
         stacklevel=3,
     )
-    return dag
 
 
 def _recolour(values: Floats, covariance: Floats) -> Floats:

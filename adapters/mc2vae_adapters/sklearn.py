@@ -62,7 +62,7 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean ELBO a subject, which for linear channels is the log-likelihood."""
         check_is_fitted(self)
-        return float(self.result_.model.elbo(_table(X)).mean())
+        return self.result_.model.score(_table(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return the latents' names."""
@@ -82,7 +82,7 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
