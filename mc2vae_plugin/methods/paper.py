@@ -49,7 +49,7 @@ def fit(
 
     # Queries need a model whose encoders suit its prior, so the decoders get their exact ones.
     channels = [_linear_channel(network, m, effect) for m, effect in enumerate(effects)]
-    measured = calibrate(cohort, channels, np.zeros(len(channels)), exact=())
+    measured = calibrate(cohort, channels, np.zeros(len(channels)), [0.0] * len(channels), ())
     model, estimate = measured.model, estimate_dag(measured.moments, dag)
     free = torch.eye(len(dag)) - torch.as_tensor(estimate.weights)
     model.layer.weights.copy_(torch.as_tensor(estimate.weights))

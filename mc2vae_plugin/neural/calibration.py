@@ -5,8 +5,8 @@ from torch import Tensor
 
 from mc2vae_plugin.neural.channel import NeuralChannel
 
-#: Simulated subjects: enough to know the error variance to about 2%.
-_SUBJECTS = 4096
+#: Simulated subjects: enough to know the error variance to under 2%.
+_SUBJECTS = 8192
 
 
 @torch.no_grad()

@@ -22,6 +22,9 @@ from mc2vae_plugin.neural.networks import pad_and_join, stack, unstack
 
 #: Held-out subjects are scored with this many draws each, the same ones every round.
 _DRAWS = 2
+#: An image's likelihood is scaled down to this much information about its weakest latent, but to
+#: no less than this many pixels.
+_IMAGE_INFORMATION, _LEAST_PIXELS = 2.0, 4
 
 
 class _Group(nn.Module):
@@ -34,6 +37,8 @@ class _Group(nn.Module):
         readings = [channel.read(xs[m], c) for m, channel in members.items()]
         self.reading = Reading(*map(pad_and_join, zip(*readings, strict=True)))
         self.prior = Belief(torch.zeros_like(self.reading.mean), torch.ones_like(self.reading.mean))
+        first = next(iter(members.values()))
+        self.weight = _pixel_weight(self.reading, first.n_latents) if first.image_shape else 1.0
 
     def terms(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Return the log-likelihood at one draw, (G, n), and the code's divergences, (G, n, Z)."""
@@ -41,7 +46,7 @@ class _Group(nn.Module):
         prior = Belief(*(part[:, rows] for part in self.prior))
         noise = torch.randn(prior.mean.shape, generator=generator, dtype=torch.float32)
         z, posterior = self.networks.draw(encoded, combine(encoded, prior), noise.to(rows.device))
-        return self.networks.log_likelihood(encoded, z), divergence(posterior, prior)
+        return self.weight * self.networks.log_likelihood(encoded, z), divergence(posterior, prior)
 
     def evidence(self) -> dict[int, Evidence]:
         """Return each member's evidence, with the encoder's own precision for each subject."""
@@ -76,6 +81,10 @@ class JointObjective(nn.Module):
         alike = groupby(sorted(neural, key=likeness), likeness)
         self.groups = [_Group({m: neural[m] for m in group}, xs, c) for _, group in alike]
         self.group_modules = nn.ModuleList(self.groups)
+
+    def effective_columns(self) -> float:
+        """Return how many columns the neural channels have, at their weights."""
+        return sum(g.weight * float(g.reading.seen.amax(dim=1).sum()) for g in self.groups)
 
     def loss(self, rows: Tensor) -> Tensor:
         """Return minus the channels' ELBOs, a subject."""
@@ -116,6 +125,16 @@ class JointObjective(nn.Module):
         for group in self.groups:
             for g, channel in enumerate(group.members.values()):
                 unstack(group.networks, g, channel.networks)
+
+
+def _pixel_weight(reading: Reading, n_latents: int) -> float:
+    """Return the weight of an image's log-likelihood in training.
+
+    At full weight the pixels drown the other channels, which alone can say what part of the code
+    is the latent, and the latent ends up mixed with the private factors.
+    """
+    information = float(reading.information[0, :, :n_latents].amax(dim=0).min())
+    return min(1.0, max(_IMAGE_INFORMATION / information, _LEAST_PIXELS / reading.x.shape[2]))
 
 
 def _maximise(layer: CausalLayer, posterior: Posterior, c: Tensor) -> None:

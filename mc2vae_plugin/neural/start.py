@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from mc2vae_plugin.data.batch import ChannelInfo
-from mc2vae_plugin.model.curves import bend_basis
+from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.model.linear_channel import LinearChannel, apply_rowwise, project
 from mc2vae_plugin.neural.autoencoder import LEAST_NOISE
 from mc2vae_plugin.neural.channel import NeuralChannel
@@ -17,6 +17,8 @@ _BEND_SHARE = 0.1
 _FURTHER_BEND_SHARE = 0.015
 #: An image needs many linear factors to describe what a few nonlinear ones can.
 _MOST_PRIVATE_IN_IMAGE = 6
+_LEAST_PIXEL_NOISE = 0.05
+_MOST_CURVES = 16
 
 
 def new_channel(
@@ -52,7 +54,10 @@ def start_channel(
     d = linear.n_latents
     loadings = torch.cat([linear.loadings, linear.private_loadings], dim=1)
     centred = x - linear.offset - c @ linear.covariate_loadings
-    shift, gram = project(centred[~x.isnan().all(dim=1)], loadings, linear.noise_variance())
+    # A column with no noise would get a boundless weight, and the least misfit there would count.
+    least = _LEAST_PIXEL_NOISE if info.image_shape else LEAST_NOISE
+    noise = linear.noise_variance().clamp_min(least)
+    shift, gram = project(centred[~x.isnan().all(dim=1)], loadings, noise)
     scores = apply_rowwise(torch.linalg.inv(gram + _identity(gram)), shift)
     kept = [0]
     for j in range(1, d):
@@ -61,14 +66,16 @@ def start_channel(
     own, bent = (
         linear.private_loadings @ axes for axes in _split_bends(scores[:, kept], scores[:, d:])
     )
-    strongest = torch.linalg.svd(own / linear.noise_variance().sqrt()[:, None], False).Vh
+    strongest = torch.linalg.svd(own / noise.sqrt()[:, None], False).Vh
     k = min(own.shape[1], _MOST_PRIVATE_IN_IMAGE) if info.image_shape else own.shape[1]
     dropped = [j for j in range(d) if j not in kept]
     ordered = torch.cat([loadings[:, kept], own @ strongest.T, bent, loadings[:, dropped]], dim=1)
 
     channel = new_channel(info, choice, len(kept), k, ordered.shape[1], c.shape[1], generator)
     guide = {"loadings": ordered[:, : len(kept)], "private_loadings": ordered[:, len(kept) :]}
-    channel.to(x.device).guide.load_state_dict(linear.state_dict() | guide)
+    channel.to(x.device).guide.load_state_dict(
+        linear.state_dict() | guide | {"log_noise": noise.log()}
+    )
     _copy_decoder(channel, ordered)
     return channel, kept
 
@@ -80,7 +87,7 @@ def _split_bends(latents: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
         return _identity(factors), _identity(factors)
     latents = (latents - latents.mean(dim=0)) / latents.std(dim=0).clamp_min(1e-12)
     line = torch.linalg.qr(torch.cat([latents.new_ones(n, 1), latents], dim=1)).Q
-    curves, factors = (v - line @ (line.T @ v) for v in (bend_basis(latents).flatten(1), factors))
+    curves, factors = (v - line @ (line.T @ v) for v in (_curves(latents, k), factors))
     whiten = torch.linalg.inv(
         torch.linalg.cholesky(factors.T @ factors + 1e-9 * _identity(factors))
     )
@@ -90,6 +97,15 @@ def _split_bends(latents: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
     count = int((shares > _FURTHER_BEND_SHARE).sum()) if shares[0] > _BEND_SHARE else 0
     axes = torch.linalg.qr(torch.linalg.solve(whiten, directions.T)).Q
     return axes[:, count:], axes[:, :count]
+
+
+def _curves(latents: Tensor, count: int) -> Tensor:
+    """Return nonlinear functions of each latent: splines, then waves if `count` needs more."""
+    ranks = latents.argsort(dim=0).argsort(dim=0).to(latents.dtype) / len(latents)
+    cycles = torch.arange(min(count, _MOST_CURVES), device=latents.device)[N_BENDS:] + 2
+    return torch.cat(
+        [bend_basis(latents), (torch.pi * ranks[..., None] * cycles).cos()], 2
+    ).flatten(1)
 
 
 def _copy_decoder(channel: NeuralChannel, loadings: Tensor) -> None:

@@ -58,7 +58,7 @@ def train_channels(
         objective,
         objective.loss,
         training,
-        _schedule(neural),
+        _schedule(neural, objective.effective_columns()),
         generator,
         name="the neural channels",
         held_out=lambda: -objective.elbo(objective.renew(), held_out),
@@ -68,9 +68,8 @@ def train_channels(
     return model.requires_grad_(False)
 
 
-def _schedule(channels: Sequence[NeuralChannel]) -> Schedule:
+def _schedule(channels: Sequence[NeuralChannel], columns: float) -> Schedule:
     small = all(channel.kind == "mlp" for channel in channels)
-    columns = sum(len(channel.guide.offset) for channel in channels)
     return Schedule(
         rounds=60,
         steps=25 if small else 50,
