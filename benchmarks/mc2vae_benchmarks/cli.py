@@ -7,23 +7,11 @@ from typing import Any
 import click
 
 import mc2vae_benchmarks
+from mc2vae_benchmarks import options
 from mc2vae_benchmarks.images.command import images
 from mc2vae_benchmarks.paper.command import paper
 from mc2vae_plugin.cli.failures import Program
 from mc2vae_plugin.errors import InputError
-
-_PATH = click.Path(path_type=Path)
-_out = click.option(
-    "--out", metavar="DIR", type=_PATH, default="benchmark-results", show_default=True
-)
-_pages = click.option(
-    "--page",
-    "pages",
-    metavar="FILE.md",
-    type=_PATH,
-    multiple=True,
-    help="Also fill this page's marked regions with the results.",
-)
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,15 +31,19 @@ def main() -> None:
 @click.option("--first-seed", metavar="N", type=int, help="Where the seeds start (default 0).")
 @click.option("--sweep", metavar="KEY=A,B", multiple=True, help="Vary a setting: n=250,1000.")
 @click.option("--time-limit", metavar="S", type=float, help="Seconds a run (default 300).")
-@click.option("--config", metavar="FILE", type=_PATH, help="A TOML file of the settings above.")
-@click.option("--data", metavar="DIR", type=_PATH, help="Also run every scenario folder in DIR.")
-@_out
+@click.option(
+    "--config", metavar="FILE", type=options.PATH, help="A TOML file of the settings above."
+)
+@click.option(
+    "--data", metavar="DIR", type=options.PATH, help="Also run every scenario folder in DIR."
+)
+@options.out
 @click.option(
     "--jobs", metavar="N", type=int, default=-1, help="Runs at once (default: a core each)."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--redo", is_flag=True, help="Replace saved runs that failed or are out of date.")
-@_pages
+@options.pages
 def run(sweep: Sequence[str], out: Path, **given: Any) -> None:
     """Run every method on every scenario for each seed, and summarise the results.
 
@@ -67,8 +59,8 @@ def run(sweep: Sequence[str], out: Path, **given: Any) -> None:
 
 
 @main.command(short_help="Summarise saved results again.")
-@click.argument("folder", metavar="DIR", type=_PATH)
-@_pages
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@options.pages
 def report(folder: Path, pages: Sequence[Path]) -> None:
     """Make the summary and the pictures from everything in DIR/results.csv, running nothing."""
     from mc2vae_benchmarks.grid.store import Store, as_table
@@ -84,8 +76,8 @@ def report(folder: Path, pages: Sequence[Path]) -> None:
 @main.command(short_help="Time every feature beside a peer.")
 @click.option("--rows", metavar="A,B", default="", help="Names or patterns: reference,read-*.")
 @click.option("--list", "only_list", is_flag=True, help="Print the rows' names and stop.")
-@_out
-@_pages
+@options.out
+@options.pages
 def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
     """Time each feature, with its peak memory, beside its fastest peer or a stated floor.
 

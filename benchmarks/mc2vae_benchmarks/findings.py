@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mc2vae_benchmarks.reporting import pages, tables
-from mc2vae_benchmarks.reporting.report import _picture as save_picture
+from mc2vae_benchmarks.reporting.report import save_picture
 from mc2vae_plugin.atomic import atomic_path
 
 

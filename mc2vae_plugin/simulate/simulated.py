@@ -35,6 +35,11 @@ class Simulated:
             return self.dag
         return Graph(self.dag.nodes, cpdag(self.dag.adjacency != 0))
 
+    @property
+    def channels(self) -> dict[str, list[str]]:
+        """Each channel's columns in one joined table, as `discover` takes them."""
+        return {name: _shortest_list(name, self.data) for name in self.data}
+
     def write(self, folder: str | PathLike[str]) -> None:
         """Write `data.csv`, `channels.json` and `reference.json`: one table with every column."""
         covariates = [] if self.covariates is None else [self.covariates]
@@ -54,10 +59,9 @@ class Simulated:
 
     def _write_descriptions(self, folder: str | PathLike[str]) -> None:
         covariates = [] if self.covariates is None else list(self.covariates.columns)
-        channels = {name: _shortest_list(name, self.data) for name in self.data}
         kind = "dag" if self.identifies_dag else "cpdag"
         files = {
-            "channels": {"channels": channels, "covariates": covariates},
+            "channels": {"channels": self.channels, "covariates": covariates},
             "reference": {"edges": self.dag.directed_edges, "kind": "simulated", "score": kind},
         }
         for name, content in files.items():

@@ -2,10 +2,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
 from mc2vae_benchmarks.grid.plan import plan
 from mc2vae_benchmarks.labels import Label
 from mc2vae_benchmarks.scenarios import FAMILIES, make
-
 from mc2vae_plugin.errors import InputError
 
 CONFIG = """

@@ -1,5 +1,6 @@
 import psutil
 import pytest
+
 from mc2vae_benchmarks.processes import Child
 
 SERVER = """

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from scipy import stats
+
 from mc2vae_benchmarks.grid.store import as_table
 from mc2vae_benchmarks.reporting import statistics, tables
 from mc2vae_benchmarks.reporting.report import write_report
-from scipy import stats
 
 OURS, WORSE, ALIKE, BETTER = [2, 3, 4, 3], [9, 12, 11, 13], [3, 2, 4, 4], [0, 1, 1, 1]
 

@@ -7,13 +7,13 @@ import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
+
 from mc2vae_benchmarks.cli import main
 from mc2vae_benchmarks.grid.plan import plan
 from mc2vae_benchmarks.grid.runner import run_plan
 from mc2vae_benchmarks.grid.store import Store
 from mc2vae_benchmarks.grid.workers import Workers
 from mc2vae_benchmarks.scenarios import make
-
 from mc2vae_plugin.errors import InputError
 
 COMMAND = [sys.executable, "-c", "from mc2vae_benchmarks.cli import main; main()"]

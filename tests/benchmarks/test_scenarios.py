@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from mc2vae_benchmarks.scenarios import FAMILIES, Scenario, make
 
+from mc2vae_benchmarks.scenarios import FAMILIES, Scenario, make
 from mc2vae_plugin import discover
 from mc2vae_plugin.errors import InputError
 

@@ -1,7 +1,7 @@
 import pandas as pd
+
 from mc2vae_benchmarks.grid.scoring import score
 from mc2vae_benchmarks.scenarios.problem import Reference
-
 from mc2vae_plugin.graph import Graph
 
 CHAIN = Graph("abc", [[0, 1, 0], [0, 0, 1], [0, 0, 0]])

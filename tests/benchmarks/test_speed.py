@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+
 from mc2vae_benchmarks.cli import main
 from mc2vae_benchmarks.speed import inputs, measuring, peers, session
 from mc2vae_benchmarks.speed.work import Work
-
 from mc2vae_plugin.errors import InputError
 
 

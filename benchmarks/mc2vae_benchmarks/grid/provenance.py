@@ -18,7 +18,11 @@ _LIBRARIES = (
 )
 _READING_AND_SCORING = (
     *("mc2vae_plugin.simulate", "mc2vae_plugin.data", "mc2vae_plugin.metrics"),
-    *("mc2vae_benchmarks.scenarios", "mc2vae_benchmarks.grid.scoring"),
+    *(
+        "mc2vae_benchmarks.scenarios",
+        "mc2vae_benchmarks.images.mixed",
+        "mc2vae_benchmarks.grid.scoring",
+    ),
 )
 
 

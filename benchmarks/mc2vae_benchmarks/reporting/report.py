@@ -34,13 +34,13 @@ def write_report(results: pd.DataFrame, out: Path, filled: Sequence[Path] = ()) 
         LEGEND,
         "## Runs that did not finish",
         tables.markdown(tables.failures(results)),
-        *(_picture(name, figure, out, out) for name, figure in pictures.items()),
+        *(save_picture(name, figure, out, out) for name, figure in pictures.items()),
     ]
     with atomic_path(out / "summary.md") as path:
         path.write_text("\n\n".join(["# Benchmark", *parts]) + "\n", encoding="utf-8")
     for page in filled:
         folder = filled[0].parent / "images"  # pages share one copy of each picture
-        links = {n: partial(_picture, n, f, folder, page.parent) for n, f in pictures.items()}
+        links = {n: partial(save_picture, n, f, folder, page.parent) for n, f in pictures.items()}
         pages.fill(page, _sections(results) | links)
 
 
@@ -73,7 +73,7 @@ def _sections(results: pd.DataFrame) -> dict[str, Callable[[], str]]:
     return {**sections, "versions": lambda: f"{len(results):,} runs with {versions}."}
 
 
-def _picture(name: str, figure: Figure, folder: Path, page_folder: Path) -> str:
+def save_picture(name: str, figure: Figure, folder: Path, page_folder: Path) -> str:
     """Save the picture in `folder`, and return a link to it from a page."""
     target = folder / f"{name}.png"
     with atomic_path(target) as path:

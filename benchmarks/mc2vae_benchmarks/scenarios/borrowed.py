@@ -87,6 +87,7 @@ def _cdt_data() -> Any:
 def _borrowed_generators(seed: int) -> Iterator[None]:
     """cdt takes no seed and draws from the global generators: seed them, then put them back."""
     import torch
+
     from mc2vae_adapters.toolkits import PROCESS_SETTINGS
 
     with PROCESS_SETTINGS, torch.random.fork_rng(devices=[]):

@@ -16,7 +16,7 @@ from mc2vae_plugin import simulate
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.spelling import unknown_name
 
-Kind = Literal["family", "example", "cdt", "sachs", "network", "folder"]
+Kind = Literal["family", "example", "cdt", "sachs", "images", "network", "folder"]
 
 _EXAMPLES = {
     "demo": simulate.demo_cohort,
@@ -28,6 +28,7 @@ BUILT_IN: dict[str, Kind] = {
     **dict.fromkeys(_EXAMPLES, "example"),
     **{f"cdt-{mechanism}": "cdt" for mechanism in borrowed.CDT_MECHANISMS},
     "sachs": "sachs",
+    "images": "images",
 }
 _MEASURING = [
     *("n", "reliability", "columns", "private_factors", "measurement"),
@@ -108,6 +109,10 @@ class Scenario:
             return read_folder(self.path)
         if self.path:
             return borrowed.from_network(self.path, self.design(), rng)
+        if self.kind == "images":
+            from mc2vae_benchmarks.images.mixed import mixed_study
+
+            return mixed_study(seed)
         if self.kind == "sachs":
             return borrowed.from_sachs(self.design(), rng)
         if self.kind == "cdt":

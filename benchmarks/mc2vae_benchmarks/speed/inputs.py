@@ -125,8 +125,7 @@ def _positions(drawn: Simulated) -> dict[str, list[int]]:
 
 
 def _channels_file(drawn: Simulated, data: Path) -> Path:
-    patterns = {name: [f"{name}_*"] for name in drawn.data}
-    channels = _positions(drawn) if data.suffix == ".npy" else patterns
+    channels = _positions(drawn) if data.suffix == ".npy" else drawn.channels
     covariates = [] if drawn.covariates is None else list(drawn.covariates.columns)
     path = data.with_name(f"{data.name}.json")
     path.write_text(json.dumps({"channels": channels, "covariates": covariates}))

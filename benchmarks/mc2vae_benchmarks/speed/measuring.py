@@ -3,6 +3,7 @@
 import os
 import statistics
 import threading
+import tracemalloc
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +63,18 @@ def measure(call: Call) -> Cost:
     if seconds >= _LONG:
         return Cost(seconds, megabytes)
     repeats = min(round(_LONG / seconds), _MOST_REPEATS)
-    return Cost(statistics.median(timed(call, _TIME_LIMIT)[1] for _ in range(repeats)), megabytes)
+    seconds = statistics.median(timed(call, _TIME_LIMIT)[1] for _ in range(repeats))
+    return Cost(seconds, max(megabytes, _traced_megabytes(call)))
+
+
+def _traced_megabytes(call: Call) -> float:
+    """Python's and NumPy's own peak. Small calls reuse freed pages, which `_watched` cannot see."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
 
 
 def _watched(call: Call) -> tuple[float, float, bool]:

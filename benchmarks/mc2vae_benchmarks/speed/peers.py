@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
+
 from mc2vae_adapters.summaries import first_component
 from mc2vae_adapters.toolkits import import_toolkit
-
 from mc2vae_benchmarks.speed.inputs import CHUNK_ROWS, study
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.presentation.canvas import new_picture
