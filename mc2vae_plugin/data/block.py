@@ -1,7 +1,8 @@
 """One channel's cells as numbers, with a row a subject, in the user's units."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +13,16 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import COVARIATES, Selection
 from mc2vae_plugin.data.limits import MAX_CELLS, MAX_LEVELS, refuse_above
-from mc2vae_plugin.data.names import listing
+from mc2vae_plugin.data.names import fold, listing
 from mc2vae_plugin.data.sources.cells import Categories, is_free_text, level_key, read_column
 from mc2vae_plugin.data.sources.table import Numbers, Rows, Table
 from mc2vae_plugin.errors import InputError
 
 #: Marks a column of ids, dates or remarks, which no model can use.
 FREE_TEXT = Categories(())
+_GROUP_NAME = re.compile(
+    r"(site|centre|center|hospital|batch|plate|scanner|cohort)([ _.]?(id|no|code|number))?"
+)
 
 
 def describe_column(channel: str, label: Hashable) -> str:
@@ -103,6 +107,14 @@ class Block:
         self.labels += selection.labels
         self._parts.append(part)
         as_category = {j for j, kind in declared.types.items() if kind == "categorical"}
+        if fitted is None and self.name == COVARIATES:
+            coded = (
+                j for j, c in enumerate(selection.columns, offset) if _numbers_groups(table, c)
+            )
+            as_category |= set(coded) - set(declared.types)
+            declared = replace(
+                declared, types=declared.types | dict.fromkeys(as_category, "categorical")
+            )
         as_text = (~table.numeric[selection.columns]).nonzero()[0] + offset
         for j in sorted({*as_text.tolist(), *as_category, *(fitted or ())}):
             if offset <= j < len(self.labels):
@@ -135,9 +147,9 @@ class Block:
         if is_free_text(found, len(values)):
             if named or kind or self.name == COVARIATES:
                 raise InputError(
-                    f"{where} has {len(found.levels):,} different values ({listing(found.levels, 3)}"
-                    f"), and the limit for a category is {MAX_LEVELS} levels, or half the subjects. "
-                    "Merge levels, write it as numbers, name it in id=, or leave it out."
+                    f"{where} has {len(found.levels):,} levels ({listing(found.levels, 3)}), and "
+                    f"the limit for a category is {MAX_LEVELS}, or half the subjects. Merge "
+                    "levels, write it as numbers, name it in id=, or leave it out."
                 )
             self.categories[j] = FREE_TEXT
             return np.full(len(cells), np.nan)
@@ -172,7 +184,17 @@ class Block:
                 f"{where} has the level(s) {listing(unseen)}, but the model was fitted with "
                 f"{listing(known.levels)}. Use those, or leave the cells empty."
             )
-        return lookup[indices]
+        return np.asarray(lookup[indices])
+
+
+def _numbers_groups(table: Table, column: int) -> bool:
+    """Say whether a covariate is a site or a batch by its name, and holds few whole numbers."""
+    if not (table.numeric[column] and _GROUP_NAME.fullmatch(fold(table.labels[column]))):
+        return False
+    values = table.column(column).dropna().astype(float)
+    return bool((values % 1 == 0).all()) and 2 < values.nunique() <= min(
+        MAX_LEVELS, len(values) // 2
+    )
 
 
 def _side_by_side(parts: Sequence[Numbers]) -> Numbers:

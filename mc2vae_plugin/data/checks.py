@@ -1,5 +1,6 @@
 """Checks that concern several channels at once."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -22,12 +23,12 @@ def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str,
     reasons = {}
     for name, channel in learnt.items():
         if name != COVARIATES and not len(channel.scale.kept):
-            remarks = channel.scale.remarks
+            remarks, labels = channel.scale.remarks, channel.scale.columns.labels
             reasons[name] = ", ".join(dict.fromkeys(remarks.values())) or "constant"
-            if not inferred or len(channel.scale.columns.labels) > 1:
+            if not inferred or len(labels) > 1:
                 raise InputError(
-                    f"Channel {name!r} has no usable column: {listing(channel.scale.columns.labels)}"
-                    f" ({reasons[name]:.200}). Give it a column that varies, or leave it out."
+                    f"Channel {name!r} has no usable column: {listing(labels)} "
+                    f"({reasons[name]:.200}). Give it a column that varies, or leave it out."
                 )
     usable = {name: channel for name, channel in learnt.items() if len(channel.scale.kept)}
     for name, reason in _redundant(usable):
@@ -78,7 +79,7 @@ def _redundant(learnt: Mapping[str, Learnt]) -> list[tuple[str, str]]:
             if owner[j] != owner[first] and copy_sign(a, b):
                 found.append((j, first))
     # Two wide channels may share a rare pattern by chance, but not most of their columns.
-    shared = np.bincount([owner[j] for j, _ in found], minlength=len(names)) if found else []
+    shared = Counter(owner[j] for j, _ in found)
     return [
         sentence(j, [first])
         for j, first in found

@@ -51,8 +51,7 @@ def read_declarations(
             for code in _codes(codes):
                 declared[name].missing[code] = [*(declared[name].missing.get(code) or []), *columns]
     # A column's own entry overrides its channel's.
-    for key in sorted(column_types or {}, key=lambda key: str(key) not in labels):
-        kind = column_types[key]
+    for key, kind in sorted((column_types or {}).items(), key=lambda e: str(e[0]) not in labels):
         if kind not in COLUMN_TYPES:
             raise InputError(
                 f"column_types gives {key!r} the unknown type {kind!r}. "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -33,8 +33,8 @@ def select(
 ) -> Selection:
     """Select columns of the table `name`. With `inner`, two-level labels lose their first level."""
     positions = list(columns)
-    labels: list[Any] = [table.labels[j] for j in positions]
-    labels = [label[-1] for label in labels] if inner else labels
+    labels = [table.labels[j] for j in positions]
+    labels = [label[1] if is_pair(label) else label for label in labels] if inner else labels
     return Selection(name, np.array(positions, dtype=np.intp), labels, named)
 
 
@@ -46,9 +46,9 @@ def select_rest(name: str, table: Table, taken: Iterable[int] = ()) -> Selection
     return Selection(name, np.arange(len(table.labels)), list(table.labels))
 
 
-def has_two_levels(labels: Iterable[Hashable]) -> bool:
-    """Say whether every label is a pair (channel, column)."""
-    return all(isinstance(label, tuple) and len(label) == 2 for label in labels)
+def is_pair(label: Hashable) -> TypeGuard[tuple[Hashable, Hashable]]:
+    """Say whether a label has two levels: (channel, column)."""
+    return isinstance(label, tuple) and len(label) == 2
 
 
 def find_covariates(
@@ -93,7 +93,7 @@ def group_columns(
     for name, rest in rests.items():
         if tables[name].image_shape:
             raise InputError("data is one stack of images. Pass a mapping of two or more channels.")
-        inner = channels is None and has_two_levels(rest.labels)
+        inner = channels is None and any(map(is_pair, rest.labels))
         for group, columns in _groups(rest, inner, by_prefix=channels is not None).items():
             if group in groups:
                 raise InputError(f"Several tables have the prefix {group!r}. Rename it in one.")
@@ -102,8 +102,8 @@ def group_columns(
 
 
 def _groups(rest: Selection, two_levels: bool, by_prefix: bool) -> dict[str, list[int]]:
-    labels: list[Any] = rest.labels
-    names = [str(label[0] if two_levels else label) for label in labels]
+    labels = rest.labels
+    names = [str(label[0] if two_levels and is_pair(label) else label) for label in labels]
     if by_prefix:
         names = _prefixes(names)
     groups: dict[str, list[int]] = {}
@@ -195,9 +195,11 @@ def _matches(table: Table, item: Any, reserved: set[int]) -> list[int]:
     if isinstance(item, slice):
         return list(positions[item])
     found = table.names.find(item)
-    if not found and has_two_levels(table.labels):
-        pairs: Any = table.labels
-        return Names([pair[0] for pair in pairs]).find(item)
+    if not found and table.labels and is_pair(table.labels[len(positions) // 2]):
+        for level in (0, 1):
+            names = Names([label[level] if is_pair(label) else None for label in table.labels])
+            if paired := names.find(item):
+                return paired
     if len(found) > 1 and not all(table.column(j).equals(table.column(found[0])) for j in found):
         raise InputError(f"Several different columns are named {item!r}. Give each its own name.")
     if not found and isinstance(item, int | np.integer) and item in positions:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.grouping import COVARIATES, Selection, has_two_levels, select, select_rest
+from mc2vae_plugin.data.grouping import COVARIATES, Selection, is_pair, select, select_rest
 from mc2vae_plugin.data.layout import Tables
 from mc2vae_plugin.data.names import Names, suggestion
 from mc2vae_plugin.data.scale import Columns
@@ -55,8 +55,8 @@ def _own_tables(
     names = list(tables.data)
     if not tables.separate and (len(channels) > 1 or table_labels is not None):
         # A lone file may be named after its channel.
-        whole = tables.data[names[0]].named and table_labels is None
-        return {name: name for name in names if name in channels and whole and name != "data"}
+        own = table_labels is None or not tables.data[names[0]].named
+        return {name: name for name in names if name in channels and own and name != "data"}
     if not tables.separate or names == [f"channel_{k + 1}" for k in range(len(channels))]:
         return dict(zip(channels, names, strict=True))
     lookup = Names(names)
@@ -101,7 +101,7 @@ def _search(
     """Look for a channel's columns among those of tables that hold several channels."""
     for name, table in pool.items():
         names, labels = table.names, table.labels
-        paired = has_two_levels(labels) and not has_two_levels(columns.labels)
+        paired = any(map(is_pair, labels)) and not any(map(is_pair, columns.labels))
         if paired:
             names = Names([_within(label, columns.channel) for label in labels])
         hits = [label for label in columns.labels if names.find(label)]
@@ -119,7 +119,7 @@ def _search(
 
 
 def _within(label: Hashable, channel: str) -> Hashable:
-    return label[1] if isinstance(label, tuple) and str(label[0]) == channel else label
+    return label[1] if is_pair(label) and str(label[0]) == channel else label
 
 
 def _positions(table: Table, names: Names, columns: Columns) -> list[int]:

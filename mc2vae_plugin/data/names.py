@@ -3,6 +3,7 @@
 import difflib
 import fnmatch
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
@@ -10,7 +11,7 @@ from functools import cached_property
 
 def fold(name: object) -> str:
     """Return a name without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(str(name).split()).casefold())
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:
@@ -39,21 +40,26 @@ class Names:
 
     @cached_property
     def _folded(self) -> dict[str, list[int]]:
-        return _positions(map(fold, self._texts))
+        return _positions(map(_loose, self._texts))
 
     def find(self, name: object) -> list[int]:
         """Return the positions of the labels that have this name."""
-        return self._exact.get(str(name)) or self._folded.get(fold(name), [])
+        return self._exact.get(str(name)) or self._folded.get(_loose(name), [])
 
     def glob(self, pattern: object) -> list[int]:
         """Return the positions of the labels that match this pattern."""
         if not isinstance(pattern, str) or not re.search(r"[*?\[]", pattern):
             return []
         exact = [j for j, text in enumerate(self._texts) if fnmatch.fnmatchcase(text, pattern)]
-        loose = re.compile(fnmatch.translate(fold(pattern)))
-        # A header in another letter case must not cost a channel that column.
-        folded = [j for j, text in enumerate(self._texts) if loose.match(fold(text))]
-        return exact if exact and len(self._folded) < len(self._exact) else folded or exact
+        # "mri_*" takes MRI_left too, but "A*" beside A1 and A2 must not take age.
+        if exact and ("_" not in pattern or len(self._folded) < len(self._exact)):
+            return exact
+        loose = re.compile(fnmatch.translate(fold(pattern).replace(" ", "_")))
+        return sorted({*exact, *(j for j, t in enumerate(self._texts) if loose.match(_loose(t)))})
+
+
+def _loose(name: object) -> str:
+    return fold(name).replace(" ", "_")
 
 
 def _positions(texts: Iterable[str]) -> dict[str, list[int]]:

@@ -42,7 +42,7 @@ def read_study(
     """
     tables = open_input(data, covariates, id)
     selections, inferred = _select(tables, channels)
-    _refuse_few_channels([name for name in selections if name != COVARIATES], min_channels)
+    _refuse_few_channels([name for name in selections if name != COVARIATES], min_channels, {})
     layout = Layout(tables, selections)
     index = layout.subjects.index
     if len(index) < MIN_SUBJECTS:
@@ -90,7 +90,7 @@ def _select(tables: Tables, channels: Any) -> tuple[dict[str, list[Selection]], 
     return selections | ({COVARIATES: known} if known else {}), inferred
 
 
-def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str] = {}) -> None:
+def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str]) -> None:
     if len(names) < least:
         lost = "".join(f"; {name!r} was dropped ({why})" for name, why in [*dropped.items()][:3])
         raise InputError(

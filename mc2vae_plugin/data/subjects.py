@@ -11,7 +11,7 @@ from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.names import fold, listing, suggestion
 from mc2vae_plugin.data.sources.cells import cell_text, is_number
 from mc2vae_plugin.data.sources.header import is_id_name, is_saved_index
-from mc2vae_plugin.data.sources.table import FrameTable, Table
+from mc2vae_plugin.data.sources.table import FrameTable, Table, is_default
 from mc2vae_plugin.errors import InputError
 
 
@@ -41,24 +41,47 @@ def drop_blank_rows(tables: Mapping[str, Table], id: object) -> dict[str, Table]
 
 def label_subjects(tables: Mapping[str, Table], id: object) -> list[str]:
     """Index each table by its column of ids, be that named by `id` or evident. Return notes."""
-    if id is not None:
+    if id is None:
+        for name, key in _evident_ids(tables).items():
+            _set_ids(name, tables[name], key)
+    else:
         for name, table in tables.items():
             _use_named_id(name, table, id)
-        return []
-    keys = {name: _evident_id(table) for name, table in tables.items() if not _has_labels(table)}
-    found = {name: key for name, key in keys.items() if key is not None}
-    if len(tables) > 1 and len(found) < 2 and len(keys) == len(tables):
-        return []
-    notes = []
-    for name, key in found.items():
-        table = tables[name]
-        ids = table.column(key)
-        if len(tables) > 1 or (ids.is_unique and ids.notna().all()):
-            _set_ids(name, table, key)
-            notes.append(
-                f"Took column {str(table.labels[key])!r} of {name!r} as the subjects' ids."
-            )
-    return notes
+    return [
+        f"Took column {str(table.labels[j])!r} of {name!r} as "
+        + ("the subjects' ids." if j == table.key else "row labels, not as a measurement.")
+        for name, table in tables.items()
+        for j in sorted(table.bookkeeping())
+        if id is None or j != table.key
+    ]
+
+
+def _evident_ids(tables: Mapping[str, Table]) -> dict[str, int]:
+    """Return the id columns to join on, where no `id` was named."""
+    found = {name: key for name, t in tables.items() if (key := _evident_id(t)) is not None}
+    others = [table for name, table in tables.items() if name not in found]
+    if len(found) == 1:
+        ((name, key),) = found.items()
+        table, ids = tables[name], tables[name].column(key)
+        if not others:
+            return found if table.index is None and ids.is_unique and ids.notna().all() else {}
+        return found if not _has_labels(table) and all(map(_has_ids, others)) else {}
+    # Whole numbers from two different numberings would match, and match wrongly.
+    numberings = {
+        "a saved index" if is_saved_index(label := tables[name].labels[key]) else repr(fold(label))
+        for name, key in found.items()
+        if all(is_number(str(cell)) for cell in tables[name].column(key).iloc[:20])
+    }
+    if numberings and any(_has_labels(table) and not _has_ids(table) for table in others):
+        numberings.add("a DataFrame's index")
+    if len(numberings) > 1:
+        raise InputError(
+            f"The tables number their subjects by {' and by '.join(sorted(numberings))}, which "
+            "may not agree. Give them one column of ids, and name it in id=."
+        )
+    for table in others if found else ():
+        table.index = table.index if _has_labels(table) else None
+    return found
 
 
 def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:
@@ -108,13 +131,13 @@ def _join(indexes: Mapping[str, pd.Index], leading: list[str]) -> Subjects:
                 "Give the tables the same index, or name their id column in id=."
             )
         if len(absent):
-            notes.append(f"{name!r} lacks {len(absent):,} subject(s): {listing(absent, 3)}.")
+            notes.append(f"{name!r} lacks {len(absent):,} subject(s).")
         if len(alone) and len(rows) > 2:
-            notes.append(f"Only {name!r} has {len(alone):,} subject(s): {listing(alone, 3)}.")
+            notes.append(f"{len(alone):,} subject(s) are in {name!r} only.")
         if unused := len(indexes[name]) - (len(labels) - len(absent)):
             notes.append(f"Ignored {unused:,} row(s) of {name!r} whose subjects have no channel.")
     in_order = np.arange(len(labels))
-    moved = {
+    moved: dict[str, Ints] = {
         name: row
         for name, row in rows.items()
         if len(indexes[name]) != len(labels) or (row != in_order).any()
@@ -152,11 +175,13 @@ def _common_length(tables: Mapping[str, Table]) -> int:
 
 
 def _has_labels(table: Table) -> bool:
-    """Say whether the index is more than the 0, 1, 2, ... that pandas gives by default."""
+    return table.index is not None and not is_default(table.index)
+
+
+def _has_ids(table: Table) -> bool:
+    """Say whether the index holds real ids, as opposed to row numbers in some order."""
     index = table.index
-    if isinstance(index, pd.RangeIndex):
-        return (index.start, index.step) != (0, 1) or index.name is not None
-    return index is not None
+    return index is not None and (index.name is not None or index.dtype.kind not in "iu")
 
 
 def _use_named_id(name: str, table: Table, id: object) -> None:
@@ -172,7 +197,7 @@ def _use_named_id(name: str, table: Table, id: object) -> None:
 def _set_ids(name: str, table: Table, key: int) -> None:
     ids, label = table.column(key), table.labels[key]
     blank = ids.isna()
-    if ids.dtype.kind == "O":
+    if ids.dtype.kind not in "biuf":
         ids = ids.astype(object).map(cell_text)
         blank |= ids == ""
     if blank.any():

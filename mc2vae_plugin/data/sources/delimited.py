@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import tempfile
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.data.limits import MAX_TEXT_BYTES, refuse_above
-from mc2vae_plugin.data.names import fold
+from mc2vae_plugin.data.names import Names, fold
 from mc2vae_plugin.data.sources.cells import decimal_mark, is_number
 from mc2vae_plugin.data.sources.header import find_header, is_id_name
 from mc2vae_plugin.data.sources.table import FrameTable
@@ -20,6 +21,7 @@ from mc2vae_plugin.errors import InputError
 
 _HEAD_ROWS = 60
 _HEAD_COLUMNS = 100
+_LIKE_ID = re.compile(r"\w[\w.-]*")
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd):?")
 
 
@@ -34,8 +36,10 @@ def read_text(path: Path) -> str:
     refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
     text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if text is None or "\0" in str(text):
-        raise InputError(f"{str(path)!r} is not a text file. Save the table as CSV in UTF-8.")
-    return io.StringIO(str(text), newline=None).read().lstrip("\ufeff").rstrip("\x1a")
+        raise InputError(
+            f"{str(path)!r} holds bytes that are not text. Save it again as text in UTF-8."
+        )
+    return str(text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
 def sniff_delimiter(text: str) -> str:
@@ -44,7 +48,7 @@ def sniff_delimiter(text: str) -> str:
 
     # The sniffer takes seconds over thousands of columns and prefers whichever mark gives the
     # most, so it is shown short lines without quoted text and decimal commas.
-    head = "".join(line for line in islice(io.StringIO(text), _HEAD_ROWS) if line.strip())
+    head = "".join(line for line in islice(_first_lines(text), _HEAD_ROWS) if line.strip())
     lines = [line[:500] for line in re.sub(r'"[^"]*"', "x", head).replace('"', "").split("\n")]
     lines = [line.replace(",", ".") if re.search(r"[;\t|]", line) else line for line in lines]
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -61,7 +65,7 @@ def sniff_delimiter(text: str) -> str:
 
 def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTable:
     """Return the table in delimited text. Ids stay text, so that leading zeros survive."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_first_lines(text), delimiter=delimiter, skipinitialspace=True)
     rows, ends = [], [0]
     for row in islice(reader, _HEAD_ROWS):
         rows.append([cell.strip() for cell in row])
@@ -69,33 +73,49 @@ def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTa
     if not any(map(any, rows)):
         raise InputError(f"{name!r} is empty. Pass a table with a row a subject.")
     header = find_header(rows)
-    body = rows[header.start :]
-    width = max(map(len, [header.labels or [], *body]))
-    labels = [*(header.labels or []), *[""] * width][:width]
+    body, labels = rows[header.start :], list(header.labels or [])
+    for line, row in zip(ends[header.start + 1 :], body, strict=True):
+        if labels and any(row[len(labels) :]):
+            raise InputError(
+                f"Line {line} of {name!r} has {len(row)} cells, but its header has {len(labels)}. "
+                "Put quotes around cells that contain the delimiter, such as decimal commas."
+            )
+    width = max([len(labels), *map(len, body)])
     decimal = decimal_mark(cell for row in body for cell in row[:_HEAD_COLUMNS])
     decimal = decimal or ("?" if delimiter == ";" else "")
-    as_text = [j for j, label in enumerate(labels) if is_id_name(label) or fold(label) == fold(id)]
+    ids = {*Names(labels).find(id), *(j for j, label in enumerate(labels) if is_id_name(label))}
+    skipped = ends[header.start]
     frame = pd.read_csv(
-        io.StringIO("\n" * ends[header.start] + text.split("\n", ends[header.start])[-1]),
+        # Empty lines stand in for the header, so that errors give the file's own line numbers.
+        io.BytesIO(
+            ("\n" * skipped + text.split("\n", skipped)[-1].rstrip("\n") * bool(body)).encode()
+        ),
         sep=delimiter,
         header=None,
         names=range(width),
+        skiprows=skipped,
+        # In a file of one column, an empty line is a gap.
+        skip_blank_lines=width > 1,
         # No number contains "?", so a file in doubt is left for `cells` to decide or refuse.
         decimal=decimal or ".",
-        converters=dict.fromkeys(as_text, str),
+        converters=dict.fromkeys(ids, str),
         keep_default_na=False,
         na_values=["", "NA", "NaN", "nan", "N/A", "#N/A"],
         skipinitialspace=True,
         low_memory=False,
     )
-    table = _trim(frame if body else frame[:0], labels if header.labels else None, name)
+    table = _trim(frame, labels and [*labels, *[""] * width][:width], name)
     table.decimal = decimal
-    if header.titles:
-        table.notes += (f"Skipped {header.titles} title row(s) above the header of {name!r}.",)
+    if (above := sum(map(any, rows[: header.start]))) > 1:
+        table.notes += (f"Read the first {above} rows of {name!r} as its title and header.",)
     return table
 
 
-def _trim(frame: pd.DataFrame, labels: list[str | tuple[str, str]] | None, name: str) -> FrameTable:
+def _first_lines(text: str) -> Iterator[str]:
+    return (line.group() for line in re.finditer(r".*\n|.+", text))
+
+
+def _trim(frame: pd.DataFrame, labels: Sequence[Hashable], name: str) -> FrameTable:
     """Label the columns, and drop unlabelled empty ones and the remarks below the table."""
     filled = frame.notna().to_numpy(copy=True)
     for j in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
@@ -103,13 +123,14 @@ def _trim(frame: pd.DataFrame, labels: list[str | tuple[str, str]] | None, name:
     used = filled.any(axis=0) | np.array([bool(label) for label in labels or [""]])
     end = len(frame)
     for i in np.flatnonzero(filled.any(axis=1))[:-21:-1]:
-        first = str(frame.iloc[i, filled[i].argmax()])
-        remark = filled[i].sum() == 1 and used.sum() > 1 and " " in first and not is_number(first)
-        if not (remark or _SUMMARY_ROW.fullmatch(fold(first))):
+        first = str(frame.iloc[i, filled[i].argmax()]).strip()
+        # A lone cell could also be the id of a subject without data.
+        lone = filled[i].sum() == 1 and used.sum() > 1 and not is_number(first)
+        if not (_SUMMARY_ROW.fullmatch(fold(first)) or (lone and not _LIKE_ID.fullmatch(first))):
             break
-        end = i
+        end = int(i)
     trimmed = frame.iloc[:end] if used.all() else frame.iloc[:end, used]
-    kept = [label for label, keep in zip(labels or [], used, strict=False) if keep]
+    kept = [label for label, keep in zip(labels, used, strict=False) if keep]
     columns = pd.Index(kept, tupleize_cols=False) if labels else pd.RangeIndex(int(used.sum()))
     table = FrameTable(trimmed.set_axis(columns, axis=1), indexed=False)
     table.blank_rows = np.flatnonzero(~filled[:end].any(axis=1)).tolist()

@@ -85,7 +85,7 @@ def _read_workbook(path: Path, id: object) -> dict[str, Table]:
 
 
 def _read_archive(path: Path) -> dict[str, Table]:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if not {"format", "shape", "data"} <= set(archive):
             return {name: in_memory_table(archive[name], name) for name in archive}
     from scipy.sparse import load_npz

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from mc2vae_plugin.data.names import fold
-from mc2vae_plugin.data.sources.cells import is_number
+from mc2vae_plugin.data.sources.cells import BLANKS, is_number
 
 _ID_NAME = (
     r"((subject|subj|patient|participant|person|sample|record|respondent)[ _.-]?)?id"
@@ -24,9 +24,8 @@ _GLANCE = 200
 class Header:
     """The column labels, if the file has any, and the first row of data."""
 
-    labels: list[str] | list[tuple[str, str]] | None
+    labels: Sequence[str | tuple[str, str]] | None
     start: int
-    titles: int
 
 
 def is_id_name(label: object) -> bool:
@@ -45,28 +44,42 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
     # The upper quartile, since one row with a remark beside it does not widen the table.
     widths = sorted(count for count in filled if count)
     width = widths[3 * len(widths) // 4]
-    at = next(i for i, row in enumerate(rows) if _spans(row, filled[i], width, rows[i + 1 : i + 2]))
-    titles = sum(map(bool, filled[:at]))
-    first, below = list(rows[at]), rows[at + 1 : at + 6]
-    if _is_data(first, below):
-        numeric = [i for i in range(at) if filled[i] and _is_data(rows[i], below)]
-        named = [i for i in range(min(numeric, default=at)) if 2 * filled[i] > width]
-        if not named:
-            return Header(None, min(numeric, default=at), titles - len(numeric))
-        at = named[-1]
-        first, below, titles = list(rows[at]), rows[at + 1 : at + 6], sum(map(bool, filled[:at]))
+    at = next(i for i, row in enumerate(rows) if _spans(row, width, rows[i + 1 : i + 2]))
+    if _is_data(rows[at], rows[at + 1 : at + 6]):
+        start = next(i for i in range(at + 1) if _is_data(rows[i], rows[at + 1 : at + 6]))
+        partial = [i for i in range(start) if 2 * filled[i] >= width]
+        if not partial:
+            return Header(None, start)
+        at = partial[-1]
+    return _read_header(list(rows[at]), rows[at + 1 : at + 6], at)
+
+
+def _read_header(first: list[str], below: Sequence[Sequence[str]], at: int) -> Header:
+    if len(below) < 3:
+        return Header(first, at + 1)
     names = [cell for cell in first if cell]
-    if len(below) > 1 and 2 * len(set(names)) <= len(names) and not _has_numbers(below[0]):
+    if len(set(names)) < len(names) and not _has_numbers(below[0]) and _has_numbers(below[2]):
         # pandas writes the name of the index on a row of its own, below two-level labels.
-        skipped = 3 if filled[at + 2] == 1 and below[1][0] else 2
-        return Header(list(zip(first, below[0], strict=False)), at + skipped, titles)
-    if below and all(len(row) == len(first) + 1 and row[-1] and row[0] for row in below if row):
+        index_row = sum(map(bool, below[1])) == 1 and bool(below[1][0])
+        pairs = [(a, b) if b else a for a, b in zip(first, below[0], strict=False)]
+        return Header([below[1][0], *pairs[1:]] if index_row else pairs, at + 2 + index_row)
+    if _is_units(below[0], below[1]):
+        return Header(first, at + 2)
+    one_longer = all(len(row) == len(first) + 1 and row[0] and row[-1] for row in below)
+    if one_longer and len(first) > 1 and len({row[0] for row in below}) == len(below):
         # R's write.table gives the row names no cell in the header.
         first.insert(0, "")
-    return Header(first, at + 1, titles)
+    return Header(first, at + 1)
 
 
-def _spans(row: Sequence[str], filled: int, width: int, below: Sequence[Sequence[str]]) -> bool:
+def _is_units(row: Sequence[str], data: Sequence[str]) -> bool:
+    above = [cell for cell, value in zip(row[:_GLANCE], data, strict=False) if is_number(value)]
+    words = sum(fold(cell) not in BLANKS for cell in above)
+    return words > 1 and 2 * words >= len(above) and not _has_numbers(row)
+
+
+def _spans(row: Sequence[str], width: int, below: Sequence[Sequence[str]]) -> bool:
+    filled = sum(map(bool, row))
     if filled > 0.8 * width:
         return True
     lacks_corner = filled == width - 1 and filled > 0 and (filled > 1 or not row[0])

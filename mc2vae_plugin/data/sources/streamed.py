@@ -1,6 +1,8 @@
 """Parquet and NumPy files that are too large to load."""
 
+import tempfile
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,8 @@ from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.sources.table import ArrayTable, Numbers, Rows, Table, pick
 
 _WINDOW_BYTES = 64_000_000
-_READ_ROWS = 8192
+#: Touching one cell can make this much of a file resident.
+_PAGE_BYTES = 2**21
 
 
 class NpyTable(ArrayTable):
@@ -31,7 +34,10 @@ class NpyTable(ArrayTable):
 
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
         if self._by_column:
-            return np.array([self._map()[rows, j].copy() for j in columns]).T
+            span = len(range(self.length)[rows]) if isinstance(rows, slice) else self.length
+            step = max(1, _WINDOW_BYTES // (8 * span + _PAGE_BYTES))
+            groups = np.split(columns, range(step, len(columns), step))
+            return np.vstack([np.array(pick(self._map(), group, rows).T) for group in groups]).T
         if isinstance(rows, slice):
             wanted = range(self.length)[rows]
             if len(wanted) <= self._window:
@@ -46,7 +52,11 @@ class NpyTable(ArrayTable):
 
 
 class ParquetTable(Table):
-    """A Parquet file, decoded a few pages at a time."""
+    """A Parquet file, decoded one column of one row group at a time.
+
+    Arrow holds over 2 MB of buffers for each column that is being decoded, however small the
+    batch. So `stream` passes each row group through an unnamed temporary file instead.
+    """
 
     sequential = True
 
@@ -64,39 +74,48 @@ class ParquetTable(Table):
         super().__init__([field.name for field in fields], length, numeric)
 
     def _open(self) -> Any:
-        # Without a buffer, or with pre-buffering, a whole row group is held in memory.
-        return pq.ParquetFile(self._path, buffer_size=1 << 16, pre_buffer=False)
+        return pq.ParquetFile(self._path, pre_buffer=False)
+
+    def _decode(self, file: Any, group: int, position: int) -> Numbers:
+        cells = file.read_row_group(group, [self.labels[position]], use_threads=False).column(0)
+        return np.asarray(cells.to_numpy(), dtype=float)
+
+    def _groups(self, file: Any) -> list[tuple[int, int]]:
+        """Return each row group's first row and the one after its last."""
+        sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
+        return list(pairwise(accumulate(sizes, initial=0)))
 
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
         wanted = np.arange(self.length)[rows]
-        order = np.argsort(wanted, kind="stable")
-        ascending = wanted[order]
-        numbers = np.empty((len(wanted), len(columns)))
-        for step, chunk in enumerate(self.stream(columns, _READ_ROWS)):
-            start = step * _READ_ROWS
-            first, last = np.searchsorted(ascending, [start, start + len(chunk)])
-            numbers[order[first:last]] = chunk[ascending[first:last] - start]
-        return numbers
+        numbers = np.empty((len(columns), len(wanted)))
+        with self._open() as file:
+            for group, (start, stop) in enumerate(self._groups(file)):
+                inside = np.flatnonzero((wanted >= start) & (wanted < stop))
+                within = wanted[inside] - start
+                for k, j in enumerate(columns if len(inside) else ()):
+                    numbers[k, inside] = self._decode(file, group, j)[within]
+        return numbers.T
 
     def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
-        names = [self.labels[j] for j in columns]
-        with self._open() as file:
-            batches = file.iter_batches(size, columns=names, use_threads=False)
-            held = next(batches)
-            # A batch may come short at the end of a row group.
-            for batch in batches:
-                if len(held) >= size:
-                    yield _floats(held[:size])
-                    held = held[size:]
-                held = pa.concat_batches([held, batch]) if len(held) else batch
-            for start in range(0, len(held), size):
-                yield _floats(held[start : start + size])
+        chunk, filled = np.empty((len(columns), size)), 0
+        with self._open() as file, tempfile.TemporaryFile() as scratch:
+            for group, (start, stop) in enumerate(self._groups(file)):
+                scratch.seek(0)
+                for j in columns:
+                    scratch.write(self._decode(file, group, j).data)
+                length, done = stop - start, 0
+                while done < length:
+                    rows = min(size - filled, length - done)
+                    for k, row in enumerate(chunk):
+                        scratch.seek((k * length + done) * chunk.itemsize)
+                        scratch.readinto(row[filled : filled + rows].data)
+                    done, filled = done + rows, filled + rows
+                    if filled == size:
+                        yield chunk.T
+                        chunk, filled = np.empty_like(chunk), 0
+        if filled:
+            yield chunk[:, :filled].T
 
     def column(self, position: int) -> "pd.Series[Any]":
         with self._open() as file:
             return pd.Series(file.read([self.labels[position]]).column(0).to_pandas())
-
-
-def _floats(batch: Any) -> Numbers:
-    columns = [column.to_numpy(zero_copy_only=False) for column in batch.columns]
-    return np.array(columns, dtype=float).T

@@ -105,10 +105,14 @@ class FrameTable(Table):
         numeric = np.ones(len(dtypes), dtype=bool)
         if not all(kinds.values()):
             numeric = np.array([kinds[dtype] for dtype in dtypes])
-        super().__init__(frame.columns.tolist(), len(frame), numeric)
+        labels: list[Any] = frame.columns.tolist()
+        if frame.columns.nlevels == 2:
+            # Beside two-level labels, pandas files a plain column under (name, "").
+            labels = [label[0] if label[1] == "" else label for label in labels]
+        super().__init__(labels, len(frame), numeric)
         self.frame = frame
         self.index = frame.index if indexed else None
-        self.named = not isinstance(frame.columns, pd.RangeIndex)
+        self.named = not is_default(frame.columns)
         self._nullable = not all(isinstance(dtype, np.dtype) for dtype in kinds)
 
     @cached_property
@@ -132,6 +136,15 @@ class FrameTable(Table):
         return self.frame.iloc[:, position]
 
 
+def is_default(index: pd.Index) -> bool:
+    """Say whether an index is the 0, 1, 2, ... that pandas gives when nobody labels anything."""
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
+        0,
+        1,
+        None,
+    )
+
+
 def pick(array: Any, columns: Ints, rows: Rows) -> Numbers:
     """Return rows and columns of a dense or sparse array, as a view where that is possible."""
     across = _as_slice(columns)
@@ -139,7 +152,7 @@ def pick(array: Any, columns: Ints, rows: Rows) -> Numbers:
         return np.asarray(array[rows][:, across].toarray())
     if array.ndim != 2:
         part = array[rows]
-        return part.reshape(len(part), int(np.prod(array.shape[1:])))[:, across]
+        return np.asarray(part.reshape(len(part), int(np.prod(array.shape[1:])))[:, across])
     if isinstance(rows, slice) or isinstance(across, slice):
         return array[rows, across]
     return array[np.ix_(rows, across)]

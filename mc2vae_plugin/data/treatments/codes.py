@@ -67,7 +67,7 @@ def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints) -> bool:
 
 def _among(values: Floats, sizes: Ints) -> Iterator[float]:
     """Yield the common codes that are repeated far more often than the values around them."""
-    for k in np.flatnonzero(np.isin(values, _HIDDEN)):
+    for k in np.flatnonzero(np.isin(values, _HIDDEN)).tolist():
         around = np.delete(sizes[max(0, k - 5) : k + 6], min(k, 5))
         fractional = (values % 1 != 0).mean() > 0.9
         if len(around) > 4 and sizes[k] >= (3 if fractional else 8) * around.mean():

@@ -130,7 +130,11 @@ def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) 
     capped = np.unique(high, return_counts=True)[1].max() > 0.5 * len(high)
     dispersed = np.mean(spread**2 > 0.7 * mean) > 0.9
     skewed = np.median(skewness[clean] * mean / spread) > 0.6 and np.mean(skewness[clean] > 0) > 0.8
-    return likely if dispersed and skewed and not capped else none
+    # High counts at evenly spread depths have little skew, but a spread in step with their mean.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        in_step = np.corrcoef(np.log(mean), np.log(spread))[0, 1] > 0.95
+    deep = in_step and np.median(spread / mean) > 0.27
+    return likely if dispersed and (skewed or deep) and not capped else none
 
 
 def _pieces(x: Floats) -> list[slice]:

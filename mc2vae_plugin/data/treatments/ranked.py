@@ -22,8 +22,9 @@ class Ranked:
     def at(self, ranks: Ints, sign: ArrayLike = 1) -> Floats:
         """Return the (p, k) values at the given ranks, the smallest being rank 0."""
         signs, last = np.reshape(sign, (-1, 1)), self.count[:, None] - 1
-        ranks = np.clip(ranks, 0, last)
-        return signs * np.take_along_axis(self.values, np.where(signs > 0, ranks, last - ranks), 1)
+        ranks = np.maximum(np.minimum(ranks, last), 0)
+        places = np.where(signs > 0, ranks, last - ranks)
+        return np.asarray(signs * self.values[np.arange(len(last))[:, None], places])
 
     def quantiles(self, levels: ArrayLike, sign: ArrayLike = 1) -> Floats:
         """Return (k, p) quantiles, interpolated between ranks."""
