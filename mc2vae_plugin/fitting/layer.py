@@ -12,7 +12,7 @@ from mc2vae_plugin.structure.moments import positive_definite
 
 def fit_layer(measurement: Measurement, findings: Findings, rows: slice) -> CausalLayer:
     """Return the layer of one DAG that the findings stand for. Curves are centred on `rows`."""
-    free, curves, model = measurement.model.layer, findings.curves, measurement.model
+    free, curves, model = measurement.model.layer, findings.mechanisms, measurement.model
     device = free.weights.device
     layer = CausalLayer(free.sizes, len(free.covariate_effects), curves is not None)
     layer.requires_grad_(False).to(device)

@@ -17,7 +17,8 @@ class Decoder(NamedTuple):
     """A fitted channel, whose latents have about unit variance given the covariates."""
 
     channel: LinearChannel
-    #: The standard error of each latent's evidence variance v: (d,).
+    #: Each latent's evidence variance v on complete rows, and its standard error: (d,).
+    error: Floats
     error_sd: Floats
     #: Whether the channel has a latent a column, which leaves no noise to estimate.
     exact: bool
@@ -66,7 +67,8 @@ def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> 
     ):
         parameter.copy_(torch.as_tensor(value))
     error_sd = _error_sd(factors, encoder, private, strength, n) * (d < p)
-    return Decoder(channel.to(x.device), error_sd, d == p)
+    error = factors.noise @ encoder**2 + ((private.T @ encoder) ** 2).sum(axis=0)
+    return Decoder(channel if x.is_cpu else channel.to(x.device), error, error_sd, d == p)
 
 
 def _narrow_factors(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> _Factors:

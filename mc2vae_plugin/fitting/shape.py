@@ -16,8 +16,8 @@ from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.structure.cumulants import standardise
 
 _ALPHA = 1e-4
-#: Columns that bend by less than this share of their noise are straight enough.
-_LEAST_BEND = 0.002
+#: Bends that can make up less than this share of the scores' variance are harmless.
+_LEAST_BEND = 0.001
 #: Noise may add this many standard errors to the scores' skewness or kurtosis.
 _NOISE_ALLOWANCE = 1.5
 _MOST_ROWS = 10_000
@@ -37,11 +37,12 @@ def keeps_shape(cohort: Cohort, measurement: Measurement, m: int) -> bool:
     xs, c = as_tensors(cohort.sample.take(rows), channel.offset.device)
     present = ~xs[m].isnan().all(dim=1)
     x, c = xs[m][present], measurement.model.complete_covariates(c)[present]
-    t = channel.encode(x, c).score
+    t, precision = channel.encode(x, c)
+    error = float(torch.linalg.pinv(precision.mean(dim=0)).trace())
     private = channel.infer_private(x, t, c)
     leftovers = torch.cat([x - channel.decode(t, private, c), private], dim=1).cpu().numpy()
     z, counts = standardise(leftovers)
-    return not _bends(t.cpu().numpy(), z) and not _odd_noise(channel, z, counts)
+    return not _bends(t.cpu().numpy(), z, error) and not _odd_noise(channel, z, counts)
 
 
 def _selectively_absent(measurement: Measurement, m: int) -> bool:
@@ -55,12 +56,12 @@ def _selectively_absent(measurement: Measurement, m: int) -> bool:
     return bool(chdtrc(1, statistic.max()) < 0.01 / len(counts))
 
 
-def _bends(t: Floats, leftovers: Floats) -> bool:
+def _bends(t: Floats, leftovers: Floats, error: float) -> bool:
     """Tell whether what the latents leave of the columns follows their squares or cubes."""
     n, d = t.shape
     basis = np.linalg.qr(np.hstack([np.ones((n, 1)), t, t**2, t**3]))[0][:, 1 + d :]
     statistic, freedom = ((basis.T @ leftovers) ** 2).sum(), 2 * d * leftovers.shape[1]
-    material = statistic - freedom > _LEAST_BEND * n
+    material = (statistic - freedom) / n * error > _LEAST_BEND
     return bool(material and chdtrc(freedom, statistic) < _ALPHA)
 
 

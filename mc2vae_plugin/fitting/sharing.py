@@ -4,6 +4,7 @@ The answer for a channel is a set of *instruments*: combinations of the other ch
 that predict its causal latents. They know nothing of its private factors or its noise.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,9 +18,9 @@ from mc2vae_plugin.model.curves import bend_basis
 
 #: The most latents that a channel gets unasked.
 MAX_LATENTS = 8
-#: A second or later latent must share this much of its variance: in a large study every
-#: questionnaire item shares a trace with some other channel.
-_MIN_SHARE = 0.04
+#: A further latent must share this much of what the first leaves unshared: in a large study
+#: every questionnaire item shares a trace with some other channel.
+_MIN_SHARE = 0.15
 _LINK_ALPHA = 0.01
 _RANK_ALPHA = 1e-4
 #: Components kept in all, as their Gram matrix is formed. Factors are always kept.
@@ -48,13 +49,13 @@ def find_instruments(
             local = np.atleast_2d(rows[:, used].T.cov(correction=0).cpu().numpy()) * len(rows)
         shares, own_weights, weights = _canonical(local / len(rows), len(own))
         rank = _rank(shares, design.freedom, len(own), len(others), wanted[m])
-        chosen = list(range(rank))
+        combinations = np.zeros((2, len(gram), rank))
+        combinations[0, own], combinations[1, others] = own_weights[:, :rank], weights[:, :rank]
+        mine, theirs = torch.as_tensor(combinations, device=rows.device)
+        found = rows @ theirs
         if rank > 1 and wanted[m] is None:
-            variates = rows[:, own] @ torch.as_tensor(own_weights[:, :rank], device=rows.device)
-            chosen = _without_bends(variates, shares)
-        combination = np.zeros((len(gram), len(chosen)))
-        combination[others] = weights[:, chosen]
-        instruments.append(rows @ torch.as_tensor(combination, device=rows.device))
+            found = found[:, _genuine(rows @ mine, found, len(own), len(others))]
+        instruments.append(found)
     return instruments
 
 
@@ -120,25 +121,33 @@ def _rank(shares: Floats, n: int, own: int, others: int, wanted: int | None) -> 
     """Count the canonical correlations that are real (Bartlett's test) and material."""
     for rank in range(1, min(len(shares), wanted or MAX_LATENTS)):
         statistic = -(n - (own + others + 1) / 2) * np.log1p(-shares[rank:]).sum()
-        chance = (np.sqrt(own - rank) + np.sqrt(others - rank)) ** 2 / n
+        chance = _chance(own - rank, others - rank) / n
         real = chdtrc((own - rank) * (others - rank), statistic) < _RANK_ALPHA
-        if not real or (wanted is None and shares[rank] < _MIN_SHARE + chance):
+        if not real or (wanted is None and shares[rank] < _MIN_SHARE * (1 - shares[0]) + chance):
             return rank
     return min(len(shares), wanted or MAX_LATENTS)
 
 
-def _without_bends(variates: Tensor, shares: Floats) -> list[int]:
-    """Drop the shared directions that are only a curved function of earlier ones.
+def _genuine(variates: Tensor, instruments: Tensor, own: int, others: int) -> list[int]:
+    """Return the shared directions that are latents in their own right.
 
-    Columns that bend, such as squares of the latent, share their bends with other channels too.
+    Two things mimic one. Subjects who are noisy in every channel at once inflate chance
+    correlation. And columns that bend, such as squares of the latent, share their bends too.
     """
     kept = [0]
     for j in range(1, variates.shape[1]):
+        products = variates[:, j] * instruments[:, j]
+        if products.sum() ** 2 < _chance(own - j, others - j) * products.square().sum():
+            continue
         earlier = variates[:, kept]
         basis = torch.cat([earlier, bend_basis(earlier).flatten(1)], dim=1)
         basis = basis - basis.mean(dim=0)
-        cross = basis.T @ variates[:, j]
-        explained = cross @ torch.linalg.pinv(basis.T @ basis, hermitian=True) @ cross
-        if float(explained) - basis.shape[1] < 0.5 * shares[j] * len(basis):
+        slopes = torch.linalg.pinv(basis.T @ basis, hermitian=True) @ (basis.T @ variates[:, j])
+        if (basis @ slopes) @ instruments[:, j] < 0.3 * products.sum():
             kept.append(j)
     return kept
+
+
+def _chance(own: int, others: int) -> float:
+    """Return n times the largest squared canonical correlation of unrelated sets, or a bit more."""
+    return (math.sqrt(own) + math.sqrt(others) + 1) ** 2

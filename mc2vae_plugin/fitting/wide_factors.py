@@ -11,7 +11,8 @@ from mc2vae_plugin.arrays import Floats
 
 #: Weaker factors than the strongest this many count as noise.
 MAX_FACTORS = 30
-_SPARE_DIRECTIONS = 3
+#: Directions tracked beyond the factors, so that the next one can show itself.
+_SPARE = 3
 
 
 class WideFit(NamedTuple):
@@ -33,41 +34,68 @@ def fit_wide(x: Tensor, n: float, unseen_variance: Tensor | float, least: int) -
     """
     rows, p = x.shape
     squares = x.square()
-    variance = squares.sum(dim=0) / n + unseen_variance
-    # Dealing the random start out by row length makes it independent of the rows' order.
-    rank = (squares @ (1 / variance)).argsort().argsort()
+    variance = squares.sum(dim=0) / n + unseen_variance + 1e-12
+    lengths = squares @ (1 / variance)
     limit = max(least, min(MAX_FACTORS, int(n) // 4, p // 3))
-    width = min(limit + _SPARE_DIRECTIONS, p, rows)
-    draws = np.random.default_rng(0).standard_normal((rows, width))
-    start = torch.as_tensor(draws, device=x.device)[rank]
-    block = start[:, : least + 2 * _SPARE_DIRECTIONS]
-    noise, edge, previous = variance, _noise_edge(n, p), torch.zeros(0)
+    draws = np.random.default_rng(0).standard_normal((rows, min(limit + _SPARE, p, rows)))
+    # Dealing the random start out by row length makes it independent of the rows' order.
+    start = torch.as_tensor(draws, device=x.device)[lengths.argsort().argsort()]
+    block = start[:, : least + 2 * _SPARE]
+    noise, spread, edge, previous = variance, _row_spread(lengths, p), _noise_edge(n, p), None
     for _ in range(30):
-        basis = torch.linalg.qr(block).Q
-        cross = basis.T @ x / math.sqrt(n)  # (b, p)
-        spectrum, turn = torch.linalg.eigh((cross / noise) @ cross.T)
-        spectrum, turn = spectrum.flip(0), turn.flip(1)
-        cross = turn.T @ cross
+        # Rows are whitened too, or each noisy subject would pass for a factor.
+        basis = torch.linalg.qr(block / spread).Q
+        spectrum, turn, cross = _principal((basis / spread).T @ x / math.sqrt(n), noise)
         k = min(max(int((spectrum > edge).sum()), least), limit)
-        top = spectrum[:k].clamp_min(1.01)
-        loadings = cross[:k].T * (1 - 1 / top).sqrt()
-        block = x @ (cross / noise).T
-        if k + _SPARE_DIRECTIONS > block.shape[1]:
-            block = torch.cat([block, start[:, block.shape[1] : 2 * k]], dim=1)
-        elif _settled(spectrum[: k + 1], previous, edge):
-            break
+        scores = spread * (basis @ turn[:, :k])
+        if k + _SPARE <= block.shape[1] or block.shape[1] == start.shape[1]:
+            if _settled(spectrum[: k + 1], previous, edge):
+                break
+            block = x @ (cross / noise).T
+        else:
+            block = torch.cat([x @ (cross / noise).T, start[:, block.shape[1] : 2 * k + _SPARE]], 1)
         previous = spectrum[: k + 1]
-        # The factors took k degrees of freedom from every column's noise.
-        noise = (variance - loadings.square().sum(dim=1)).clamp_min(0) * n / max(n - k, 1)
-        noise = noise + variance * (noise / variance).mean() / n + 1e-8 * variance
-    scores = basis @ turn[:, :k] * math.sqrt(rows)
-    fidelity = _fidelity(top.cpu().numpy(), p / n)
-    return WideFit(loadings.cpu().numpy(), noise.cpu().numpy(), scores, fidelity)
+        # What the factors leave of each column, with rows whitened, and then of each row
+        weighted = (spread**-2).T @ squares / n + unseen_variance
+        noise = _noise(weighted[0] + 1e-12, cross[:k], spectrum[:k], n)
+        along = x @ (cross[:k] / noise).T * math.sqrt(n)
+        own = (scores @ (cross[:k] / noise @ cross[:k].T) * n - 2 * along) * scores
+        spread = _row_spread(squares @ (1 / noise) + own.sum(dim=1), p)
+    basis = torch.linalg.qr(scores).Q
+    cross = basis.T @ x / math.sqrt(n)
+    spectrum, turn, cross = _principal(cross, noise)
+    noise = _noise(variance, cross, spectrum, n)
+    spectrum = spectrum.clamp_min(1.01)
+    loadings = (cross.T * (1 - 1 / spectrum).sqrt()).cpu().numpy()
+    fidelity = _fidelity(spectrum.cpu().numpy(), p / n)
+    return WideFit(loadings, noise.cpu().numpy(), basis @ turn * math.sqrt(rows), fidelity)
 
 
-def _settled(spectrum: Tensor, previous: Tensor, edge: float) -> bool:
+def _principal(cross: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Turn directions among subjects, whose covariances with the columns are `cross` (b, p), to
+    their principal axes. Returns the eigenvalues, the rotation and the turned `cross`."""
+    spectrum, turn = torch.linalg.eigh((cross / noise) @ cross.T)
+    turn = turn.flip(1)
+    return spectrum.flip(0), turn, turn.T @ cross
+
+
+def _noise(variance: Tensor, cross: Tensor, spectrum: Tensor, n: float) -> Tensor:
+    """Return what the factors leave of each column, less the degrees of freedom that they took."""
+    common = (1 - 1 / spectrum.clamp_min(1)) @ cross.square()
+    noise = (variance - common).clamp_min(0) * n / max(n - len(cross), 1)
+    return noise + variance * ((noise / variance).mean() / n + 1e-8)
+
+
+def _row_spread(lengths: Tensor, p: int) -> Tensor:
+    """Return each subject's relative noise level, (n, 1), shrunk by what chance would give."""
+    relative = lengths / lengths.mean()
+    trust = (1 - 3 / p / relative.var()).clamp_min(0)
+    return (1 + trust * (relative - 1)).clamp_min(0.05).sqrt()[:, None]
+
+
+def _settled(spectrum: Tensor, previous: Tensor | None, edge: float) -> bool:
     """Whether the factors have stopped moving, and the next eigenvalue is not nearing the edge."""
-    if len(spectrum) != len(previous):
+    if previous is None or len(spectrum) != len(previous):
         return False
     change = (spectrum - previous).abs()
     steady = bool((change[:-1] < 0.01 * spectrum[:-1]).all())

@@ -17,7 +17,7 @@ from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.structure.cumulants import Scores
-from mc2vae_plugin.structure.graph_finding import find_graph
+from mc2vae_plugin.structure.graph_finding import Findings, find_graph
 
 #: A trained encoder's error variance is trusted to this share of itself.
 _NEURAL_DOUBT = 0.2
@@ -50,7 +50,7 @@ def fit(
     names, pattern = cohort.names, findings.pattern
     reasons = {(names[i], names[j]): pattern.reason(i, j) for i, j in np.argwhere(pattern.arrows)}
     means = _posterior_means(measurement)
-    notes = _notes(measurement)
+    notes = _notes(names, measurement, findings)
     return Fit(Graph(names, pattern.marks), means, reasons, moments, model.cpu(), notes)
 
 
@@ -83,11 +83,16 @@ def _posterior_means(measurement: Measurement) -> Floats:
     return means
 
 
-def _notes(measurement: Measurement) -> tuple[str, ...]:
-    if not measurement.exact:
-        return ()
-    return (
-        f"Taken as exact, with no columns to spare for estimating measurement error: "
-        f"{', '.join(measurement.exact)}. Noise in such a channel can leave false edges between "
-        "its neighbours.",
-    )
+def _notes(names: tuple[str, ...], measurement: Measurement, findings: Findings) -> tuple[str, ...]:
+    notes = [
+        f"The data show a direct link between {names[i]} and {names[j]}, which your knowledge "
+        "forbids, so it is left out. They may share a hidden cause."
+        for i, j in np.argwhere(findings.overruled)
+    ]
+    if measurement.exact:
+        notes.append(
+            "Taken as exact, with no columns to spare for estimating measurement error: "
+            f"{', '.join(measurement.exact)}. Noise in such a channel can leave false edges "
+            "between its neighbours."
+        )
+    return tuple(notes)

@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Bools
-from mc2vae_plugin.graph.equivalence import colliders, cpdag, extend, propagate
+from mc2vae_plugin.graph.equivalence import colliders, cpdag, descendants, extend, propagate
 from mc2vae_plugin.knowledge import Constraints
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """A partly directed graph that stands for at least one DAG and is closed under Meek's rules."""
+    """A partly directed graph that can be extended to a DAG and is closed under Meek's rules."""
 
     marks: Bools
+    #: The best guess: `marks` before any arrow was withheld for being in doubt.
+    guess: Bools
     #: Why each arrow points as it does, or "" where it only follows from others: (M, M).
     causes: NDArray[np.object_]
 
@@ -26,8 +28,8 @@ class Pattern:
         causes[colliders(dag)] = "collider"
         known = dag & (knowledge.required | knowledge.forbidden.T)
         causes[known] = "knowledge"
-        marks = cpdag(dag)
-        return cls(propagate(marks & ~known.T) if known.any() else marks, causes)
+        marks = propagate(cpdag(dag) & ~known.T) if known.any() else cpdag(dag)
+        return cls(marks, marks, causes)
 
     @property
     def lines(self) -> Bools:
@@ -44,32 +46,55 @@ class Pattern:
         return str(self.causes[cause, effect] or "propagation")
 
     def dag(self) -> Bools:
-        """Return one DAG that the pattern stands for."""
-        dag = extend(self.marks)
+        """Return one DAG of the best guess."""
+        dag = extend(self.guess)
         assert dag is not None
         return dag
 
+    def log_size(self, member: Bools) -> float:
+        """Return the log of the number of DAGs: exact for trees and cliques, else a little high."""
+        lines = self.lines
+        component = np.maximum(descendants(lines).sum(axis=0), 1)  # any of its nodes can be first
+        parents = np.maximum((member & lines).sum(axis=0), 1)
+        return float((np.log(component) / component + np.log(parents)).sum())
+
     def direct(self, cause: int, effect: int, reason: str) -> "Pattern":
         """Return the pattern with one more arrow, and the arrows that follow from it."""
-        marks, causes = self.marks.copy(), self.causes.copy()
-        marks[effect, cause], causes[cause, effect] = False, reason
-        return Pattern(propagate(marks), causes)
+        if not self.guess[cause, effect]:
+            return self  # the evidence conflicts, so the edge stays undirected
+        guess, causes = self.guess.copy(), self.causes.copy()
+        guess[effect, cause], causes[cause, effect] = False, reason
+        guess = propagate(guess)
+        withheld = self.marks & ~self.guess
+        withheld[effect, cause] = False
+        return Pattern(guess, guess, causes)._loosened(guess | withheld)
+
+    def without(self, pairs: Bools) -> "Pattern":
+        """Return the pattern without these edges. The caller has other grounds to drop them."""
+        marks = self.marks & ~pairs
+        if np.array_equal(marks, self.marks):
+            return self
+        if extend(marks) is not None:
+            return Pattern(propagate(marks), self.dag() & ~pairs, self.causes)
+        dag = self.dag() & ~pairs  # a ring has lost its chord, so it needs a collider
+        return Pattern(propagate(cpdag(dag) & ~self.arrows.T), dag, self.causes)
 
     def doubt(self, rivals: Sequence["Pattern"]) -> "Pattern":
         """Withhold the arrows that a rival reverses or leaves undirected."""
-        marks = self.marks
+        pattern = self
         for rival in rivals:
-            loosened = marks | (marks.T & rival.marks)
-            if np.array_equal(loosened, marks):
-                continue
-            # An arrow that would force a withheld one back is withheld too.
-            while (forced := loosened != propagate(loosened)).any():
-                ends = forced.any(axis=0) | forced.any(axis=1)
-                blamed = loosened & ~loosened.T & ends & (self.causes != "knowledge")
-                if not blamed.any():
-                    break
-                loosened |= blamed.T
-            # A ring of undirected edges needs a collider somewhere, so its arrows stay.
-            if extend(loosened) is not None and not forced.any():
-                marks = loosened
-        return Pattern(marks, self.causes)
+            pattern = pattern._loosened(pattern.marks | (pattern.marks.T & rival.marks))
+        return pattern
+
+    def _loosened(self, marks: Bools) -> "Pattern":
+        if np.array_equal(marks, self.marks):
+            return self
+        # An arrow that would force a withheld one back is withheld too.
+        while (forced := marks != propagate(marks)).any():
+            ends = forced.any(axis=0) | forced.any(axis=1)
+            blamed = marks & ~marks.T & ends & (self.causes != "knowledge")
+            if not blamed.any():
+                return self
+            marks = marks | blamed.T
+        # A ring of undirected edges needs a collider somewhere, so its arrows stay.
+        return self if extend(marks) is None else Pattern(marks, self.guess, self.causes)

@@ -4,11 +4,14 @@ If x causes y linearly, then y's noise u is independent of x, and every cumulant
 two is zero, although the errors of their scores are correlated.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.structure.moments import EvidenceMoments
 
 
@@ -21,23 +24,32 @@ class Scores:
     #: The latents' covariance, positive definite: (D, D).
     covariance: Floats
 
-    def latents_of(self, channels: Bools) -> Ints:
-        """Return the latents of the channels that a mask selects."""
-        return np.flatnonzero(channels[self.moments.owner])
-
-    def residual_weights(self, targets: Ints, given: Ints) -> Floats:
-        """Return (D, targets) weights that take from each target its regression on `given`."""
-        weights = np.eye(len(self.covariance))[:, targets]
-        cross = self.covariance[given]
-        weights[given] = -np.linalg.solve(cross[:, given], cross[:, targets])
+    def residual_weights(self, targets: Iterable[int], given: Iterable[int]) -> Floats:
+        """Return weights, (D, their latents), that regress some channels on others."""
+        rows, columns = self.latents_of(given), self.latents_of(targets)
+        weights = np.zeros((len(self.covariance), len(columns)))
+        weights[columns, np.arange(len(columns))] = 1
+        if rows:
+            cross = self.covariance[rows]
+            weights[rows] = -np.linalg.solve(cross[:, rows], cross[:, columns])
         return weights
+
+    def latents_of(self, channels: Iterable[int]) -> list[int]:
+        """Return the latents of the given channels."""
+        return [latent for m in channels for latent in self._blocks[m]]
+
+    @cached_property
+    def _blocks(self) -> list[range]:
+        return [range(*ends) for ends in pairwise(accumulate(self.moments.sizes, initial=0))]
 
     def combine(self, weights: Floats) -> Floats:
         """Return `values @ weights`, NaN wherever a score that it needs is absent."""
-        absent = np.isnan(self.values)
+        used = weights.any(axis=1)
+        values, weights = self.values[:, used], weights[used]
+        absent = np.isnan(values)
         if not absent.any():
-            return self.values @ weights
-        combined: Floats = np.where(absent, 0, self.values) @ weights
+            return values @ weights
+        combined: Floats = np.where(absent, 0, values) @ weights
         combined[absent.astype(float) @ (weights != 0) > 0] = np.nan
         return combined
 

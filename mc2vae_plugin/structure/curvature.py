@@ -1,4 +1,4 @@
-"""A cheap test for dependence that no linear model explains."""
+"""Cheap tests for dependence that no linear model explains."""
 
 import math
 
@@ -8,86 +8,88 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.structure.cumulants import Scores, standardise
 
-import os
-
 #: A curve must explain this share of a residual's variance to matter.
-_LEAST_SHARE = float(os.environ.get("SHARE", 0.01))
+LEAST_SHARE = 0.01
 
 
 def leftover_curvature(scores: Scores, dag: Bools) -> Floats:
-    """Return, (M, M), the share of channel j's noise that a square or cube of channel i explains.
+    """Return, (M, M), the share of channel j's noise that channel i's square and cube explain.
 
     Shares that could be chance, or too small to matter, are zero; so are those of descendants.
     """
     owner = scores.moments.owner
-    noises = np.hstack(
-        [
-            scores.residual_weights(np.flatnonzero(owner == m), scores.latents_of(dag[:, m]))
-            for m in range(len(dag))
-        ]
-    )
-    residuals = scores.combine(noises)
-    shares = _shares(_Powers(scores.values), residuals, np.zeros(noises.shape), 1.0)
+    noises = [scores.residual_weights([m], np.flatnonzero(dag[:, m])) for m in range(len(dag))]
+    shares, least = _shares(scores.values, scores.combine(np.hstack(noises)), 0.0, 1.0)
     by_channel = np.zeros(dag.shape)
-    np.maximum.at(by_channel, (owner[:, None], owner), shares)
+    np.maximum.at(by_channel, (owner[:, None], owner), shares * (shares > least))
     return by_channel * ~(descendants(dag).T | np.eye(len(dag), dtype=bool))
 
 
 def some_order_is_linear(scores: Scores) -> bool:
-    """Tell whether a linear model in any causal order explains the cumulants.
+    """Tell whether a linear model leaves no such share over, in some causal order.
 
     Regressions against the causal order look curved when the noise is not Gaussian. So, as in
     DirectLiNGAM, take the channel that looks most like a source, regress it out, and repeat.
     """
     owner = scores.moments.owner
     taken = np.zeros(len(scores.moments.sizes), dtype=bool)
+    # Absent scores of the channels taken count as average, or few subjects would be left.
+    filled, absent = np.nan_to_num(scores.values), np.isnan(scores.values)
     while (~taken).sum() > 1:
-        rest = scores.latents_of(~taken)
-        weights = scores.residual_weights(rest, scores.latents_of(taken))
-        # Absent scores of the channels taken count as average, or few subjects would be left.
-        values = np.nan_to_num(scores.values) @ weights
-        values[np.isnan(scores.values[:, rest])] = np.nan
-        signal = weights.T @ scores.covariance @ weights
+        rest = np.flatnonzero(~taken[owner])
+        weights = scores.residual_weights(np.flatnonzero(~taken), np.flatnonzero(taken))
+        values = np.where(absent[:, rest], np.nan, filled @ weights)
         sd = np.nanstd(values, axis=0)
-        slopes = signal / signal.diagonal()[:, None] * sd[:, None] / sd
-        shares = _shares(_Powers(values), values, slopes, signal.diagonal() / sd**2, raw=True)
+        signal = weights.T @ scores.covariance @ weights / sd / sd[:, None]
+        reliability = signal.diagonal()
+        slopes = signal / reliability[:, None]
+        shares, least = _shares(values, values, slopes, reliability)
+        shares = np.maximum(shares, _spread_shares(values, slopes))
         shares[owner[rest, None] == owner[rest]] = 0
-        worst = np.zeros(len(taken))
-        np.maximum.at(worst, owner[rest], shares.max(axis=1))
-        source = int(np.argmin(np.where(taken, np.inf, worst)))
+        worst = np.where(taken, np.inf, 0)
+        np.maximum.at(worst, owner[rest], (shares / least).max(axis=1))
+        source = int(np.argmin(worst))
         if worst[source] > 1:
             return False
         taken[source] = True
     return True
 
 
-class _Powers:
-    """Each column's square and cube, as the features whose covariances are cumulants."""
-
-    def __init__(self, values: Floats) -> None:
-        self.seen = (~np.isnan(values)).astype(float)
-        self.z, self.counts = standardise(values)
-        square = self.z * self.z - self.seen
-        self.features = (square, self.z * (square - 2))
-
-
 def _shares(
-    powers: _Powers, targets: Floats, slopes: Floats, reliability: Floats | float, raw: bool = False
-) -> Floats:
-    """Return the share of `target j - slopes[i, j] x_i` that x_i's powers explain, (D, D)."""
-    u, _ = standardise(targets)
-    seen = ~np.isnan(targets)
-    counts = np.maximum(powers.seen.T @ seen, 1)
-    correlation = powers.z.T @ u / counts
-    residual = np.maximum(1 - 2 * slopes * correlation + slopes**2, 1e-12)
+    causes: Floats, targets: Floats, slopes: Floats | float, reliability: Floats | float
+) -> tuple[Floats, Floats]:
+    """Return the share of `target j - slopes[i, j] cause i` that the cause's powers explain.
+
+    All are standardised first. Also returns the least share that is real and material.
+    """
+    (x, n), (u, _) = standardise(causes), standardise(targets)
+    x_seen, u_seen = (~np.isnan(causes)).astype(float), (~np.isnan(targets)).astype(float)
+    counts = np.maximum(x_seen.T @ u_seen, 1)
+    u_mean = x_seen.T @ u / counts
+    residual = np.maximum(1 - 2 * slopes * (x.T @ u) / counts + slopes**2, 1e-12)
     share = np.zeros(counts.shape)
-    for feature in powers.features:
-        mean = feature.T @ seen / counts
-        own = np.einsum("ij,ij->j", feature, powers.z) / powers.counts  # skewness or kurtosis
-        cumulant = (feature.T @ u - mean * (powers.seen.T @ u)) / counts - slopes * own[:, None]
+    square = x * x - x_seen
+    for power in (square, x * (square - 2)):  # Hermite's, whose covariances are cumulants
+        own = np.einsum("ij,ij->j", power, x) / n  # the cause's skewness or kurtosis
+        cumulant = (power.T @ u - power.T @ u_seen * u_mean) / counts - slopes * own[:, None]
         # The slope is an estimate, and its error moves the cumulant along `own`.
-        variance = np.einsum("ij,ij->j", feature, feature) / powers.counts
+        variance = np.einsum("ij,ij->j", power, power) / n
         variance = variance + own**2 * (1 / reliability - 2) / reliability
-        share += cumulant**2 / residual / np.maximum(variance, 1e-12)[:, None]
-    least = np.maximum(_LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)
-    return np.asarray(share / least if raw else share * (share > least))
+        share += cumulant**2 / residual / np.maximum(variance, 1e-6)[:, None]
+    return share, np.maximum(LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)
+
+
+def _spread_shares(values: Floats, slopes: Floats) -> Floats:
+    """Return the share of column i that the square of `column j - slopes[i, j] column i` explains.
+
+    This is how a U looks from its effect's side, where its mean is flat.
+    """
+    x, n = standardise(values)
+    seen = (~np.isnan(values)).astype(float)
+    counts, square = np.maximum(seen.T @ seen, 1), x * x - seen
+    mixed = square.T @ x / counts  # [i, j]: E[x_i^2 x_j]
+    cumulant = mixed.T - 2 * slopes * mixed + slopes**2 * mixed.diagonal()[:, None]
+    residual = np.maximum(1 - 2 * slopes * (x.T @ x) / counts + slopes**2, 1e-12)
+    variance = np.maximum(np.einsum("ij,ij->j", square, square) / n, 2)
+    # Measurement error and the slope's own error make this statistic the noisier one.
+    return np.asarray(cumulant**2 / residual**2 / variance / 2)

@@ -1,145 +1,138 @@
-"""The graph under additive curved mechanisms: `s_j = sum_i f_ij(s_i) + e_j` (Eq. 1).
+"""The graph under additive curved mechanisms, by order search on spline regressions."""
 
-Each latent offers its children two terms, itself and its spline's bends. Their Gram matrix is
-corrected for measurement error: a feature `f(t)` carries an error of variance `v E[f'(t)^2]`.
-"""
-
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.knowledge import Constraints
-from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.structure.arrows import Pattern
-from mc2vae_plugin.structure.cumulants import Scores
-from mc2vae_plugin.structure.moments import positive_definite
+from mc2vae_plugin.structure.cumulants import Scores, non_normality, standardise
+from mc2vae_plugin.structure.curvature import LEAST_SHARE
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.search import edge_prices
+from mc2vae_plugin.structure.spline_features import SplineFeatures
 
-import os
+#: The order search takes the corrected Gram matrix as observed. That is overconfident, so prices
+#: rise by this factor times the error variance.
+_CAUTION = 10.0
+#: A Jarque-Bera statistic above this (p = 0.001) is not that of Gaussian noise.
+_ODD = 13.8
 
-#: A bend of which measurement error makes up more than this share is not used.
-_MOST_ERROR = 0.7
-CAUT = float(os.environ.get("CAUT", 10))
-BASE = float(os.environ.get("BASE", 1))
 
-
-@dataclass(frozen=True)
-class CurvedGraph:
-    """A graph, and the mechanisms of one DAG that it stands for."""
+class CurvedGraph(NamedTuple):
+    """A graph, and which of its edges bend, (M, M), in the direction that was fitted."""
 
     pattern: Pattern
-    #: Which arrows are curved: (M, M).
     curved: Bools
-    weights: Floats  # (D, D)
-    bends: Floats  # (D, N_BENDS, D), on `bend_basis`
-    noise: Floats  # (D, D), block diagonal
 
 
-def search_curved(
-    scores: Scores,
-    latents: Floats,
-    may_bend: Bools,
-    surcharge: Floats,
-    knowledge: Constraints,
-    start: Bools,
-) -> CurvedGraph | None:
-    """Return the best graph if it has a curved edge. `latents` are the scores with covariates."""
-    moments, nodes = scores.moments, len(may_bend)
-    features = _Features(scores, latents)
-    sizes = np.array(moments.sizes)
-    counts = np.bincount(moments.owner[features.latent], minlength=nodes)
-    # Taking the corrected Gram matrix as observed is overconfident, the more so the more error.
-    error = np.bincount(moments.owner, moments.error.diagonal()) / sizes
-    caution = BASE + CAUT * (error[:, None] + error + error.mean()) / 3
-    straight = caution * edge_prices(moments, np.outer(sizes, sizes))
-    bent = caution * edge_prices(moments, np.outer(counts, sizes))
-    barred = ~may_bend | (counts == 0)[:, None] | (surcharge > 0)
-    price = np.vstack([straight + surcharge, np.where(barred, np.inf, bent)])
-    starts = np.cumsum([0, *sizes, *counts])
-    regressions = Regressions(
-        features.gram, float(moments.n), starts, np.tile(np.arange(nodes), 2), price
-    )
-    rng = np.random.default_rng(0)
-    orders = [rng.permutation(nodes) for _ in range(min(max(300 // nodes, 2), 30))]
-    chosen, order, cost = min((search_orders(regressions, o) for o in orders), key=lambda r: r[2])
-    curved = chosen.T[nodes:]
-    dag = chosen.T[:nodes] | curved
-    if not curved.any():
-        return None
-    pattern = Pattern.of(dag, knowledge)
-    for i, j in np.argwhere(curved):
-        if pattern.lines[i, j]:
-            without = price.copy()
-            without[[i, nodes + i], j] = np.inf
-            rival = search_orders(regressions._replace(price=without), order)[2]
-            if rival - cost > straight[i, j]:
-                pattern = pattern.direct(i, j, "nonlinearity")
-    return CurvedGraph(pattern, curved, *features.mechanisms(dag, curved))
+class _Optimum(NamedTuple):
+    #: -2 log posterior, with the residuals' departure from a Gaussian counted.
+    cost: float
+    dag: Bools
+    curved: Bools
+    order: Ints
+    price: Floats  # (2M, M): of each channel's straight term, then of its bends
 
 
-class _Features:
-    """The latents, then each latent's usable bends, with their corrected Gram matrix."""
+class CurvedSearch:
+    """Any arrow can bend, but only a `believed` bend, (M, M), can make an edge or direct it.
 
-    def __init__(self, scores: Scores, latents: Floats) -> None:
-        self.owner = scores.moments.owner
-        size = len(self.owner)
-        columns, errors, self.mixes, latent = [], [], [], []
-        for i in range(size):
-            seen = ~np.isnan(latents[:, i])
-            v = max(scores.moments.error[i, i], 0.0)
-            mix, values, error = _bends(latents[seen, i], v)
-            columns.append(np.zeros((len(latents), len(error))))
-            columns[-1][seen] = values
-            errors.append(error)
-            self.mixes.append(mix)
-            latent += [i] * len(error)
-        self.latent = np.array(latent, dtype=np.int64)
-        seen = (~np.isnan(scores.values))[:, np.concatenate([np.arange(size), self.latent])]
-        values = np.hstack([np.nan_to_num(scores.values - np.nanmean(scores.values, 0)), *columns])
-        gram = values.T @ values / np.maximum(seen.T.astype(float) @ seen, 1)
-        gram[size:, size:] -= np.diag(np.concatenate(errors))
-        gram[:size, :size] = scores.covariance
-        self.gram = positive_definite(gram, 1e-7 + 0.03 * scores.moments.error.diagonal().mean())
-
-    def mechanisms(self, dag: Bools, curved: Bools) -> tuple[Floats, Floats, Floats]:
-        """Regress each channel on its terms. Returns weights, bends and the noise covariance."""
-        size = len(self.owner)
-        weights, noise = np.zeros((2, size, size))
-        bends = np.zeros((size, N_BENDS, size))
-        for m in range(len(dag)):
-            targets = np.flatnonzero(self.owner == m)
-            used = np.concatenate([dag[self.owner, m], curved[self.owner[self.latent], m]])
-            slopes = np.zeros((len(used), len(targets)))
-            slopes[used] = np.linalg.solve(self.gram[used][:, used], self.gram[used][:, targets])
-            weights[:, targets] = slopes[:size]
-            own = self.gram[targets]
-            noise[np.ix_(targets, targets)] = own[:, targets] - own @ slopes
-            for i in np.flatnonzero(curved[self.owner, m]):
-                raw = self.mixes[i] @ slopes[size:][self.latent == i]
-                weights[i, targets] += raw[0]
-                bends[i][:, targets] = raw[1:]
-        return weights, bends, noise
-
-
-def _bends(t: Floats, v: float) -> tuple[Floats, Floats, Floats]:
-    """Return bends that are uncorrelated with the latent, with each other and in their errors.
-
-    Returns their weights on `[t, bend_basis(t)]`, their centred values and their error variances.
+    The others may be the measurement's doing. They are fitted lest a neighbour get the blame.
     """
 
-    def basis(at: Floats) -> Floats:
-        return np.column_stack([at, bend_basis(torch.from_numpy(at)).numpy()])
+    def __init__(
+        self, scores: Scores, features: SplineFeatures, believed: Bools, surcharge: Floats
+    ) -> None:
+        moments, self.nodes = scores.moments, len(believed)
+        self.features, self.n, self.surcharge = features, float(moments.n), surcharge
+        self.believed = believed
+        sizes = np.array(moments.sizes)
+        counts = np.bincount(moments.owner[features.latent], minlength=self.nodes)
+        self.starts = np.cumsum([0, *sizes, *counts])
+        error = np.bincount(moments.owner, moments.error.diagonal()) / sizes
+        caution = 1 + _CAUTION * (error[:, None] + error + error.mean()) / 3
+        # Splines only approximate the mechanisms, and what they miss shows up as traces of
+        # dependence elsewhere. So a term must explain a share of the noise, however large n is.
+        self.floor = LEAST_SHARE * self.n * np.minimum.outer(sizes, sizes)
+        self.straight, bent = (
+            np.maximum(caution * edge_prices(moments, np.outer(widths, sizes)), self.floor)
+            for widths in (sizes, counts)
+        )
+        self.bent = np.where((counts > 0)[:, None] & (surcharge <= 0), bent, np.inf)
 
-    values, slopes = basis(t), (basis(t + 1e-4) - basis(t - 1e-4)) / 2e-4
-    values = values - values.mean(axis=0)
-    total, error = values.T @ values / len(t), v * slopes.T @ slopes / len(t)
-    true = total - error
-    mix = np.vstack([-true[0, 1:] / max(true[0, 0], 1e-2), np.eye(N_BENDS)])
-    spread, axes = np.linalg.eigh(mix.T @ total @ mix)
-    mix = mix @ (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8]))
-    shares, axes = np.linalg.eigh(mix.T @ error @ mix)
-    mix = mix @ axes[:, shares < _MOST_ERROR]
-    return mix, values @ mix, shares[shares < _MOST_ERROR]
+    def afresh(self, knowledge: Constraints) -> CurvedGraph:
+        """Search all orders: for curves so strong that the linear graph cannot be trusted."""
+        price = np.vstack([self.straight + self.surcharge, self.bent])
+        rng, count = np.random.default_rng(0), min(max(300 // self.nodes, 2), 30)
+        best = self._search(price, [rng.permutation(self.nodes) for _ in range(count)])
+        # A regression against the causal order bends too if the noise is not Gaussian. The order
+        # search cannot tell, so each curved arrow must beat the best graph without it.
+        margins: dict[tuple[int, int], float] = {}
+        while untested := [(i, j) for i, j in np.argwhere(best.curved) if (i, j) not in margins]:
+            i, j = untested[0]
+            without = best.price.copy()
+            without[[i, self.nodes + i], j] = np.inf
+            rival = best if knowledge.required[i, j] else self._search(without, [best.order])
+            margins[i, j] = rival.cost - best.cost
+            best = rival if margins[i, j] < 0 else best
+        pattern = Pattern.of(best.dag, knowledge)
+        for i, j in np.argwhere(best.curved & self.believed):
+            if pattern.lines[i, j] and margins[i, j] > self.straight[i, j]:
+                pattern = pattern.direct(i, j, "nonlinearity")
+        return CurvedGraph(pattern, best.curved)
+
+    def touch_up(self, linear: Pattern, leftover: Bools, knowledge: Constraints) -> CurvedGraph:
+        """Keep the linear graph's order, and add the slight curves that it leaves over."""
+        settled: list[tuple[int, int]] = []
+        best = self._along(linear.dag(), leftover)
+        guess = Pattern(linear.guess, linear.guess, linear.causes)
+        for a, b in np.argwhere(best.curved & self.believed):
+            if not guess.lines[a, b]:
+                continue
+            leftover[b, a] = True
+            options = [guess.direct(i, j, "nonlinearity") for i, j in ((a, b), (b, a))]
+            fits = [self._along(option.dag(), leftover) for option in options]
+            k = int(fits[1].cost < fits[0].cost)
+            # So slight a curve could be a straight line seen backwards through odd noise.
+            odd = non_normality(self.features.residuals(fits[k].dag, fits[k].curved))
+            gaussian = odd[np.isin(self.features.owner, (a, b))].max() < _ODD
+            if gaussian and fits[1 - k].cost - fits[k].cost > self.straight[a, b]:
+                guess, best = options[k], fits[k]
+                settled.append((b, a) if k else (a, b))
+        # An edge with no straight part is a U, which has no inverse.
+        settled += np.argwhere(best.dag & ~linear.marks & ~linear.marks.T).tolist()
+        # Dropping an edge must not leave a collider that only the stand-in DAG had.
+        pattern = Pattern.of(best.dag, knowledge).doubt([linear])
+        for i, j in settled:
+            if pattern.lines[i, j]:
+                pattern = pattern.direct(i, j, "nonlinearity")
+        return CurvedGraph(pattern, best.curved)
+
+    def _along(self, dag: Bools, leftover: Bools) -> _Optimum:
+        """Keep the DAG's edges that matter, and add the curves that are left over."""
+        straight = np.where(dag, self.floor + np.minimum(self.surcharge, 0), np.inf)
+        ancestry = descendants(dag)
+        may_bend = leftover & ~ancestry.T & (dag | self.believed)
+        price = np.vstack([straight, np.where(may_bend, self.bent, np.inf)])
+        return self._search(price, [np.argsort(ancestry.sum(axis=0), kind="stable")])
+
+    def _search(self, price: Floats, orders: list[Ints]) -> _Optimum:
+        node_of = np.tile(np.arange(self.nodes), 2)
+        regressions = Regressions(self.features.gram, self.n, self.starts, node_of, price)
+        found = (search_orders(regressions, order) for order in orders)
+        chosen, order, cost = min(found, key=lambda optimum: optimum[2])
+        straight, curved = np.split(chosen.T, 2)
+        dag = straight | curved
+        cost -= 2 * _negentropy(self.features.residuals(dag, curved))
+        return _Optimum(cost, dag, curved, order, price)
+
+
+def _negentropy(residuals: Floats) -> float:
+    """Return the log-likelihood gained by not assuming Gaussian columns (Hyvärinen 1998)."""
+    z, counts = standardise(residuals)
+    peaked = (np.logaddexp(z, -z) - np.log(2)).sum(axis=0) / counts - 0.37457
+    lopsided = (z * np.exp(-(z**2) / 2)).sum(axis=0) / counts
+    return float(counts @ (79.047 * peaked**2 + 7.4129 * lopsided**2))

@@ -1,7 +1,8 @@
 """From evidence to a graph: search, withhold fragile arrows, add those that shapes support."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,57 +11,97 @@ from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores
 from mc2vae_plugin.structure.curvature import leftover_curvature, some_order_is_linear
-from mc2vae_plugin.structure.curved_search import CurvedGraph, search_curved
+from mc2vae_plugin.structure.curved_search import CurvedSearch
 from mc2vae_plugin.structure.moments import EvidenceMoments
-from mc2vae_plugin.structure.orientation import orient_by_noise
-from mc2vae_plugin.structure.search import edge_prices, search
+from mc2vae_plugin.structure.orientation import NoiseShapes
+from mc2vae_plugin.structure.search import Candidate, edge_prices, search
+from mc2vae_plugin.structure.spline_features import Mechanisms, SplineFeatures
 
-import os
+#: An arrow is withheld if a class without it scores within this: too close to call.
+_ARROW_MARGIN = 1.0
+#: How far the number of DAGs in a class may be expected to lift its score.
+_SIZE_SLACK = 3.0
+#: A curve that explains this share of the noise is too strong for the linear graph to stand,
+#: and too strong to blame on the measurement.
+_STRONG_CURVE = 0.05
+#: Two channels that knowledge keeps apart are still joined, unseen, at this many times the price.
+_INSISTENCE = 2.0
 
-#: An arrow stays only if every graph without it is less probable by a factor of e.
-_ARROW_MARGIN = float(os.environ.get("TAU", 2))
-#: Where the measurement may itself bend, a curve must explain this share to be believed.
-_PLAIN_CURVE = 0.05
 
-
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     """The graph, and its mechanisms if some of them are curved."""
 
     pattern: Pattern
-    curves: CurvedGraph | None
+    mechanisms: Mechanisms | None
+    #: The pairs that knowledge keeps apart although the data join them: (M, M).
+    overruled: Bools
 
 
 def find_graph(
     scores: Scores, latents: Floats, knowledge: Constraints, faithful: Callable[[int], bool]
 ) -> Findings:
     """Find the graph. `faithful(m)` says whether m's scores keep its latent's shape."""
-    surcharge = _surcharge(scores.moments, knowledge)
-    best, *rivals = search(scores.moments, surcharge).candidates
-    close = [rival for rival in rivals if rival.score < best.score + _ARROW_MARGIN]
-    pattern = Pattern.of(best.dag, knowledge).doubt([Pattern.of(c.dag, knowledge) for c in close])
-    pattern = orient_by_noise(pattern, scores, faithful)
-    may_bend = _may_bend(scores, pattern.dag(), faithful)
-    if may_bend.any() and not some_order_is_linear(scores):
-        curves = search_curved(scores, latents, may_bend, surcharge, knowledge, best.dag)
-        if curves is not None:
-            return Findings(curves.pattern, curves)
-    return Findings(pattern, None)
+    apart = knowledge.forbidden & knowledge.forbidden.T
+    knowledge = Constraints(knowledge.required, knowledge.forbidden & ~apart)
+    surcharge = _surcharge(scores.moments, knowledge, apart)
+    shapes = NoiseShapes(scores, faithful)
+    pattern = _most_probable(search(scores.moments, surcharge), knowledge, shapes)
+    mechanisms = None
+
+    shares = leftover_curvature(scores, pattern.dag())
+    believed = _believed_curves(scores, shares, faithful) if shares.any() else shares > 0
+    strength = (shares * believed).max()
+    if strength > 0 and not some_order_is_linear(scores):
+        features = SplineFeatures(scores, latents)
+        curved_search = CurvedSearch(scores, features, believed, surcharge)
+        if math.sqrt(strength) - 3 / math.sqrt(len(latents)) > math.sqrt(_STRONG_CURVE):
+            pattern, curved = curved_search.afresh(knowledge)
+        else:
+            pattern, curved = curved_search.touch_up(pattern, shares > 0, knowledge)
+        straight = pattern.lines & ~curved & ~curved.T
+        pattern = shapes.orient(pattern, straight)
+        if (curved := curved & pattern.arrows & ~apart).any():
+            mechanisms = features.mechanisms(pattern.without(apart).dag(), curved)
+    return Findings(
+        pattern.without(apart), mechanisms, np.triu(apart & (pattern.marks | pattern.marks.T))
+    )
 
 
-def _surcharge(moments: EvidenceMoments, knowledge: Constraints) -> Floats:
-    """Turn knowledge into prices that no likelihood can outweigh."""
-    return 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
+def _most_probable(
+    candidates: list[Candidate], knowledge: Constraints, shapes: NoiseShapes
+) -> Pattern:
+    """Return the likeliest class, without the arrows on which its close rivals disagree."""
+    ranked: list[tuple[float, Pattern]] = []
+    disputed = np.any([c.dag != candidates[0].dag for c in candidates], axis=(0, 1))
+    for candidate in candidates:
+        if ranked and candidate.score - _SIZE_SLACK > ranked[0][0] + _ARROW_MARGIN:
+            break
+        pattern = Pattern.of(candidate.dag, knowledge)
+        oriented = shapes.orient(pattern)
+        # A class is as probable as all its DAGs together, unless the cumulants object to it.
+        member = oriented.dag() if (oriented.arrows & ~candidate.dag).any() else candidate.dag
+        size = pattern.log_size(candidate.dag)
+        base = size if not ranked else base
+        score = candidate.score - 2 * (size - base) + shapes.objection(member, disputed)
+        ranked = sorted([*ranked, (score, oriented)], key=lambda entry: entry[0])
+    best, *rivals = (pattern for score, pattern in ranked if score < ranked[0][0] + _ARROW_MARGIN)
+    return best.doubt(rivals)
 
 
-def _may_bend(scores: Scores, dag: Bools, faithful: Callable[[int], bool]) -> Bools:
-    """Return the arrows that may be curved: none, unless the linear fit leaves a curve over."""
-    shares = leftover_curvature(scores, dag)
-    if not shares.any():
-        return shares > 0
-    kept = np.array([faithful(m) for m in range(len(dag))])
+def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -> Floats:
+    """Turn knowledge into prices that no likelihood can outweigh.
+
+    Pairs forbidden both ways are the exception. If the data insist on such an edge, a search
+    without it would explain the dependence by inventing colliders, so it is dropped afterwards.
+    """
+    firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
+    return firm + _INSISTENCE * apart * edge_prices(moments, np.outer(moments.sizes, moments.sizes))
+
+
+def _believed_curves(scores: Scores, shares: Floats, faithful: Callable[[int], bool]) -> Bools:
+    """Return the arrows whose curves could not be the measurement's doing."""
+    kept = np.array([faithful(m) for m in range(len(shares))])
     # A bent measurement curves a relation that is there, but it cannot make a U of a line.
-    owner, linear = scores.moments.owner, np.zeros(dag.shape)
+    owner, linear = scores.moments.owner, np.zeros(shares.shape)
     np.maximum.at(linear, (owner[:, None], owner), scores.covariance**2)
-    allowed = np.outer(kept, kept) | (shares > np.maximum(linear, _PLAIN_CURVE))
-    return np.asarray(allowed & (shares[allowed] > 0).any())
+    return np.asarray(np.outer(kept, kept) | (shares > np.maximum(linear, _STRONG_CURVE)))

@@ -2,86 +2,103 @@
 
 import itertools
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, dependence, non_normality, standardise
 
-import os
 
 #: Fourth cumulants of fewer subjects are too erratic to carry an arrow.
 _LEAST_SUBJECTS = 200
 #: The two ends' Jarque-Bera statistics must reach this (p = 0.001) for a test to be run.
 _NON_NORMAL = 18.5
 #: The winning direction must fit at this level, and beat the other's chi-squared by `_MARGIN`.
-_FITS = float(os.environ.get("FITS", 1e-3))
-_MARGIN = float(os.environ.get("MARGIN", 10))
+_FITS = 1e-3
+_MARGIN = 10.0
 #: The most unoriented common neighbours that are tried as confounders, in every combination.
 _MOST_CONFOUNDERS = 4
 
 
-def orient_by_noise(pattern: Pattern, scores: Scores, faithful: Callable[[int], bool]) -> Pattern:
-    """Add arrows, the clearest first. `faithful(m)` says if m's scores keep its latent's shape."""
-    nodes = np.arange(len(pattern.marks))
+class NoiseShapes:
+    """Tests of arrows by cumulants. `faithful(m)` says if m's scores keep its latent's shape."""
 
-    @cache
-    def misfit(cause: int, effect: int, given: frozenset[int]) -> tuple[float, int]:
-        return _misfit(scores, nodes == cause, nodes == effect, np.isin(nodes, list(given)))
+    def __init__(self, scores: Scores, faithful: Callable[[int], bool]) -> None:
+        self._scores, self._faithful = scores, faithful
+        self._misfit = cache(partial(_misfit, scores))
+        self._non_normal = cache(partial(_non_normal, scores))
 
-    @cache
-    def telling(a: int, b: int, given: frozenset[int]) -> bool:
-        weights = scores.residual_weights(
-            scores.latents_of(np.isin(nodes, [a, b])),
-            scores.latents_of(np.isin(nodes, list(given))),
+    def orient(self, pattern: Pattern, among: Bools | bool = True) -> Pattern:
+        """Direct the undirected edges `among` these that the cumulants settle, clearest first."""
+        while True:
+            lines = np.argwhere(np.triu(pattern.guess & pattern.guess.T & among)).tolist()
+            verdicts = [verdict for a, b in lines if (verdict := self._verdict(pattern, a, b))]
+            if not verdicts:
+                return pattern
+            _, cause, effect = max(verdicts)
+            pattern = pattern.direct(cause, effect, "non-gaussianity")
+
+    def objection(self, dag: Bools, effects: Bools) -> float:
+        """Return how far the arrows into the channels `effects` misfit, as a deviance."""
+        total = 0.0
+        for cause, effect in np.argwhere(dag & effects).tolist():
+            given = _parents(dag, cause, effect)
+            if self._telling(cause, effect, given):
+                statistic, freedom = self._misfit(cause, effect, given)
+                total += max(statistic - chdtri(freedom, 0.02), 0) if statistic < np.inf else 0
+        return total
+
+    def _telling(self, a: int, b: int, given: frozenset[int]) -> bool:
+        odd = self._non_normal(a, given) + self._non_normal(b, given) > _NON_NORMAL
+        return odd and self._faithful(a) and self._faithful(b)
+
+    def _verdict(self, pattern: Pattern, a: int, b: int) -> tuple[float, int, int] | None:
+        """Return the margin, cause and effect, if one direction fits and the other fits worse."""
+        parents = _parents(pattern.arrows, a, b)
+        if not self._telling(a, b, parents):
+            return None
+        common = np.flatnonzero(pattern.lines[a] & pattern.lines[b]).tolist()
+        options = [parents.union(s) for s in _subsets(common * (len(common) <= _MOST_CONFOUNDERS))]
+        (best, freedom, cause, effect), (worst, *_) = sorted(
+            (*min(self._misfit(cause, effect, given) for given in options), cause, effect)
+            for cause, effect in ((a, b), (b, a))
         )
-        odd = non_normality(scores.combine(weights)).sum() > _NON_NORMAL
-        return bool(odd) and faithful(a) and faithful(b)
+        if _MARGIN < worst - best < np.inf and chdtrc(freedom, best) > _FITS:
+            return worst - best, cause, effect
+        return None
 
-    while True:
-        verdicts = []
-        for a, b in np.argwhere(np.triu(pattern.lines)).tolist():
-            parents = frozenset(np.flatnonzero(pattern.arrows[:, [a, b]].any(axis=1)).tolist())
-            common = np.flatnonzero(pattern.lines[a] & pattern.lines[b]).tolist()
-            if len(common) > _MOST_CONFOUNDERS:
-                common = []
-            if not telling(a, b, parents):
-                continue
-            options = [parents.union(extra) for extra in _subsets(common)]
-            (forward, freedom), (backward, _) = (
-                min(misfit(cause, effect, given) for given in options)
-                for cause, effect in ((a, b), (b, a))
-            )
-            margin = abs(forward - backward)
-            if margin > _MARGIN and chdtrc(freedom, min(forward, backward)) > _FITS:
-                verdicts.append((margin, (a, b) if forward < backward else (b, a)))
-        if not verdicts:
-            return pattern
-        pattern = pattern.direct(*max(verdicts)[1], "non-gaussianity")
+
+def _parents(arrows: Bools, a: int, b: int) -> frozenset[int]:
+    return frozenset(np.flatnonzero(arrows[:, a] | arrows[:, b]).tolist()) - {a, b}
+
+
+def _non_normal(scores: Scores, channel: int, given: frozenset[int]) -> float:
+    weights = scores.residual_weights([channel], given)
+    return float(non_normality(scores.combine(weights)).sum())
 
 
 def _subsets(items: list[int]) -> list[tuple[int, ...]]:
     return [s for size in range(len(items) + 1) for s in itertools.combinations(items, size)]
 
 
-def _misfit(scores: Scores, cause: Bools, effect: Bools, given: Bools) -> tuple[float, int]:
+def _misfit(scores: Scores, cause: int, effect: int, given: frozenset[int]) -> tuple[float, int]:
     """Return the chi-squared, and its degrees, against `cause -> effect` with those parents."""
-    causes, effects = scores.latents_of(cause), scores.latents_of(effect)
-    of_causes = scores.residual_weights(causes, scores.latents_of(given))
-    of_effects = scores.residual_weights(effects, scores.latents_of(given | cause))
+    of_causes = scores.residual_weights([cause], given)
+    of_effects = scores.residual_weights([effect], given | {cause})
+    causes, effects = of_causes.shape[1], of_effects.shape[1]
     weights = np.hstack([of_causes, of_effects])
     values = scores.combine(weights)
     values = values[~np.isnan(values).any(axis=1)]
-    freedom = 5 * len(causes) * len(effects)
+    freedom = 5 * causes * effects
     if len(values) < _LEAST_SUBJECTS:
         return np.inf, freedom
     z, sd = standardise(values)[0].T.copy(), values.std(axis=0)
     signal = np.einsum("ia,ij,ja->a", weights, scores.covariance, weights)
     statistic = 0.0
-    for a, b in itertools.product(range(len(causes)), range(len(causes), len(z))):
+    for a, b in itertools.product(range(causes), range(causes, len(z))):
         # A wrong error variance moves the slope by (weights' errors) / (the cause's variance).
         doubt = np.linalg.norm(weights[:, a] * weights[:, b] * scores.moments.error_sd)
         slope_sd = float(doubt / signal[a] * sd[a] / sd[b])

@@ -1,13 +1,12 @@
-"""What a DAG pays for its edges: Laplace's approximation under a prior learnt from the data.
+"""What a DAG pays for its edges: Laplace's approximation under a hierarchical prior.
 
-An edge's size `b` is its weight in units of its effect's noise. Sizes are log-normal about the
-typical size of the study's clear edges, with a Cauchy tail for the odd one out. So an edge that
-measurement error blurs is not charged as if it were sharp, and a tiny edge that only patches up
-a wrong arrow is charged for being tiny.
+An edge's size is its weight in units of its effect's noise. A study's sizes are log-normal, with
+a Cauchy tail for the odd one out; their centre and spread, like the graph's density, are unknown
+and summed over. So an edge that measurement error blurs is not charged as if it were sharp, and
+a tiny edge among strong ones, which is how a wrong arrow gets patched up, is charged for it.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,56 +21,50 @@ from mc2vae_plugin.structure.likelihood import (
     regress,
 )
 
-#: The size and the spread of log size expected before any edge is seen.
-_SIZE = 0.5
-_SPREAD = 0.45
-
-
-class Prior(NamedTuple):
-    """The prior over graphs and over their edges' sizes."""
-
-    odds: Floats  # (M, M): -2 log odds of each edge
-    centre: float  # of log size
-    spread: float
-    tail: float  # the Cauchy part's share
-
-
-def learn_prior(problem: Problem, point: Point, dag: Bools, surcharge: Floats) -> Prior:
-    """Fit the prior to a first graph. `surcharge` is added to each edge's odds."""
-    edges, pairs = int(dag.sum()), math.comb(len(dag), 2)
-    logs = np.log(_sizes(problem, point, dag)[0][dag] + 1e-12) / 2
-    middle = float(np.median(logs)) if edges else 0.0
-    scatter = 1.48 * float(np.median(np.abs(logs - middle))) if edges else 0.0
-    return Prior(
-        sparsity_odds(edges, pairs) + surcharge,
-        (edges * middle + math.log(_SIZE)) / (edges + 1),
-        math.sqrt((edges * scatter**2 + 2 * _SPREAD**2) / (edges + 2)),
-        0.02 + 0.5 / (edges + 1),
-    )
-
-
-def sparsity_odds(edges: float, pairs: int) -> float:
-    """Return -2 log odds of an arrow against no edge, where `edges` of `pairs` are joined."""
-    return 2 * math.log(2 * max((pairs - edges + 1) / (edges + 1), 1))
+#: A middling size: the Cauchy's scale, and the middle of the prior on the centre.
+_SIZE = 0.6
+_TAIL = 0.02
+#: The spreads of log size, and the centres on either side of `_SIZE`, that are summed over.
+_SPREADS = (0.25, 0.4, 0.65, 1.0)
+_CENTRES = 7
+_CENTRE_STEP = 0.28
+#: As if this many unjoined pairs had been seen: among few channels, an edge must still be earned.
+_SPARSITY = 6
 
 
 @kernel
-def complexity(problem: Problem, point: Point, dag: Bools, prior: Prior) -> float:
+def complexity(problem: Problem, point: Point, dag: Bools, surcharge: Floats) -> float:
     """Return what turns the loss at `point` into -2 log posterior of the DAG."""
     squares, variances, counts, total = _sizes(problem, point, dag)
+    centres = 2 * _CENTRES + 1
+    odds = np.empty(len(_SPREADS) * centres)  # of each centre and spread, scaled to sum to 1
+    for at in range(len(odds)):
+        odds[at] = math.exp(-(((at % centres - _CENTRES) * _CENTRE_STEP) ** 2) / 2)
+    odds /= odds.sum()
+    edges = 0
     for i in range(len(dag)):
         for j in range(len(dag)):
-            if dag[i, j]:
-                size, k = math.sqrt(squares[i, j] + variances[i, j]), counts[i, j]
-                blur = prior.spread**2 + variances[i, j] / size**2 / k
-                usual = math.exp(-((math.log(size) - prior.centre) ** 2) / (2 * blur))
-                usual /= math.sqrt(2 * math.pi * blur) * size
-                odd = 2 / (math.pi * _SIZE * (1 + (size / _SIZE) ** 2))
-                # The density of the size is spread over a sphere of the edge's k weights.
-                sphere = math.log(2 / size) + k * math.log(size / 2**0.5) - math.lgamma(k / 2)
-                density = math.log((1 - prior.tail) * usual + prior.tail * odd)
-                total += prior.odds[i, j] + 2 * (sphere - density)
-    return total
+            if not dag[i, j]:
+                continue
+            size, k = math.sqrt(squares[i, j] + variances[i, j]), counts[i, j]
+            odd = _TAIL * 2 / (math.pi * _SIZE * (1 + (size / _SIZE) ** 2))
+            log_size = math.log(size / _SIZE)
+            for a, spread in enumerate(_SPREADS):
+                blur = spread**2 + variances[i, j] / size**2 / k
+                peak = (1 - _TAIL) / (math.sqrt(2 * math.pi * blur) * size)
+                for b in range(centres):
+                    gap = log_size - (b - _CENTRES) * _CENTRE_STEP
+                    odds[a * centres + b] *= peak * math.exp(-(gap**2) / (2 * blur)) + odd
+            density = odds.sum()
+            odds /= density
+            # The size's density is spread over a sphere of k weights; (2 pi)^(k/2) is Laplace's.
+            sphere = math.log(2 / size) + k * math.log(size / 2**0.5) - math.lgamma(k / 2)
+            total += surcharge[i, j] + 2 * (sphere - math.log(density))
+            edges += 1
+    # The density is Beta(1, _SPARSITY), and an edge can point either way.
+    gaps = len(dag) * (len(dag) - 1) // 2 - edges
+    ways = edges * math.log(2) - math.lgamma(edges + 1) - math.lgamma(gaps + _SPARSITY)
+    return total + 2 * ways
 
 
 @kernel
