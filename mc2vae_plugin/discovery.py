@@ -62,7 +62,13 @@ def discover(
         raise InputError("To bootstrap, give labels as a DataFrame indexed like the subjects.")
 
     cohort, schema = read_study(
-        data, channels, covariates=covariates, id=id, missing=missing, column_types=column_types
+        data,
+        channels,
+        covariates=covariates,
+        id=id,
+        missing=missing,
+        column_types=column_types,
+        min_channels=1 if "labels" in chosen.options else 2,  # the labels are then the nodes
     )
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)

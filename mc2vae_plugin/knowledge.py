@@ -175,7 +175,7 @@ def _refuse_contradictions(constraints: Constraints, backward: Bools, names: Seq
         )
     reach = descendants(constraints.required)
     if reach.diagonal().any():
-        cycle = ", ".join(repr(names[m]) for m in np.flatnonzero(reach.diagonal()))
+        cycle = ", ".join(repr(names[m]) for m in np.flatnonzero(reach.diagonal()).tolist())
         raise InputError(f"The required edges form a cycle through {cycle}. Remove one of them.")
     for i, j in np.argwhere(reach & backward):
         raise InputError(

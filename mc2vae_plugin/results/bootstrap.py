@@ -25,7 +25,7 @@ MOST_WORKERS = 1024
 #: A pair without an edge is a near miss if at least this share of refits join it.
 NEAR_MISS = 0.1
 #: Worker processes take seconds to import torch, so shorter work stays in this process.
-_WORTH_PROCESSES_SECONDS = 10.0
+_WORTH_PROCESSES_SECONDS = 7.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Support:
         return table.sort_values("support", ascending=False, kind="stable", ignore_index=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Dask hashes what it calls
 class _Refit:
     """All that a worker needs. Refit k depends on `seed` and k alone."""
 

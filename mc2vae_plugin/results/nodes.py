@@ -35,6 +35,10 @@ class Nodes:
             nodes[self.owner] if isinstance(nodes, np.ndarray) else self.owner == nodes
         )
 
+    def spread(self, pairs: Bools) -> Bools:
+        """Turn a mask over pairs of nodes into one over pairs of their latents."""
+        return np.asarray(pairs[np.ix_(self.owner, self.owner)])
+
     def block(self, first: int, second: int) -> tuple[Ints, ...]:
         """Return the index of two nodes' block in a matrix over latents."""
         return np.ix_(self.latents_of(first), self.latents_of(second))

@@ -1,7 +1,9 @@
 """What the user asked for, in plain values that can be shown and saved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
 from inspect import isroutine
 from numbers import Integral
 from typing import Any
@@ -18,6 +20,7 @@ class Request:
     seed: int
     options: dict[str, Any]
     knowledge: Knowledge
+    version: str = field(default_factory=cache(lambda: metadata.version("mc2vae-plugin")))
 
 
 def describe(value: Any) -> Any:

@@ -25,6 +25,7 @@ from mc2vae_plugin.results.summary import summarise
 from mc2vae_plugin.structure.moments import EvidenceMoments
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -47,6 +48,8 @@ class Result:
         self.request, self.fit, self.schema, self.support = request, fit, schema, support
         self.method, self.seed = request.method, request.seed
         self.options, self.knowledge = request.options, request.knowledge
+        #: The version of the package that made the fit.
+        self.version = request.version
         self.graph = fit.graph
         #: The subjects' labels.
         self.index = index.copy(deep=True)
@@ -130,11 +133,11 @@ class Result:
 
         save(self, path)
 
-    def plot(self, kind: str = "graph") -> "Figure":
-        """Draw the "graph", or its "effects", "curves", "loadings" or "gaps"."""
+    def plot(self, kind: str = "graph", ax: "Axes | None" = None) -> "Figure":
+        """Draw the "graph", on `ax` if given, or the "effects", "curves", "loadings" or "gaps"."""
         from mc2vae_plugin.presentation.figures import plot
 
-        return plot(self, kind)
+        return plot(self, kind, ax)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML file."""

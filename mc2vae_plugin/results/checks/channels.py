@@ -9,6 +9,7 @@ import torch
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.fitting.evidence import as_tensors
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes
@@ -63,18 +64,18 @@ def channel_tables(
 def _of_model(model: MultiChannelVAE, sample: Batch) -> Iterator[Profile]:
     """Probe each decoder with latents spread as in the population, so any decoder will do."""
     centre, scale = latent_scale(model)
-    c = model.complete_covariates(torch.tensor(sample.covariates))
+    xs, c = as_tensors(sample, "cpu")
+    c = model.complete_covariates(c)
     means, cov = model.layer.prior(c)
     total = cov + (means - centre).T @ (means - centre) / len(c)
-    parts = zip(model.channels, model.layer.blocks(), sample.channels.values(), strict=True)
-    for channel, block, x in parts:
+    for channel, block, x in zip(model.channels, model.layer.blocks(), xs, strict=True):
         prior = total[block, block]
         s = balanced_normals(128, channel.n_latents) @ matrix_root(prior).T
         typical = model.covariate_mean.expand(len(s), -1)
         signal = channel.decode(centre[block] + s, s.new_zeros(len(s), channel.n_private), typical)
-        variance = _variance(x)
+        variance = _variance(x.numpy())
         loadings = (signal.T @ s / len(s) / scale[block]).numpy() / np.sqrt(variance)[:, None]
-        precision = channel.encode(torch.tensor(x), c).precision
+        precision = channel.encode(x, c).precision
         precision = precision[precision.flatten(1).any(dim=1)]
         doubt = torch.linalg.inv(precision + torch.linalg.inv(prior))[:, 0, 0] / prior[0, 0]
         explained = signal.var(dim=0, correction=0).numpy() / variance

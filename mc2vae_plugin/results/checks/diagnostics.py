@@ -1,7 +1,7 @@
 """All the checks of one fit, and what they say in plain words."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from scipy.special import chdtrc
@@ -103,7 +103,7 @@ def _flagged(table: pd.DataFrame) -> str:
     return _listed({f"{row['first']} and {row['second']}": row["correlation"] for row in rows})
 
 
-def _listed(values: dict[str, float]) -> str:
+def _listed(values: dict[Any, float]) -> str:
     named = [f"{name} ({value:.2f})" for name, value in values.items()]
     more = [f"{len(named) - _MOST_NAMED} more"] if len(named) > _MOST_NAMED else []
     return "; ".join(named[:_MOST_NAMED] + more)

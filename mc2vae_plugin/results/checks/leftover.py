@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
+from mc2vae_plugin.fitting.evidence import as_tensors
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.checks.pairs import FALSE_ALARMS, Pair
@@ -29,12 +30,10 @@ def leftover(model: MultiChannelVAE, sample: Batch) -> list[Pair]:
     all that channels share, it is independent of every other channel.
     """
     sample = sample.take(slice(None, None, -(-len(sample) // _MOST_ROWS)))
-    c = model.complete_covariates(torch.tensor(sample.covariates))
+    xs, c = as_tensors(sample, "cpu")
+    c = model.complete_covariates(c)
     names, sizes = list(sample.channels), model.layer.sizes
-    features = [
-        _features(channel, torch.tensor(x), c)
-        for channel, x in zip(model.channels, sample.channels.values(), strict=True)
-    ]
+    features = [_features(channel, x, c) for channel, x in zip(model.channels, xs, strict=True)]
     squares = [f**2 for f in features]
     present = [f != 0 for f in features]
     couples, pairs = list(combinations(range(len(names)), 2)), []
@@ -55,8 +54,8 @@ def leftover(model: MultiChannelVAE, sample: Batch) -> list[Pair]:
 def _features(channel: ChannelModel, x: Tensor, c: Tensor) -> Floats:
     """Return the channel's evidence and then its residuals, centred, with zeros for gaps."""
     score = channel.encode(x, c).score
-    residuals = _centred(x - channel.decode(score, x.new_zeros(len(x), channel.n_private), c))
-    residuals = residuals[:, residuals.square().mean(dim=0) > 1e-6].float().numpy()
+    rest = _centred(x - channel.decode(score, x.new_zeros(len(x), channel.n_private), c))
+    residuals = rest[:, rest.square().mean(dim=0) > 1e-6].float().numpy()
     score = _centred(score.where(~x.isnan().all(dim=1, keepdim=True), torch.nan))
     parts = [score.float().numpy()]
     if residuals.shape[1] <= _MOST_COLUMNS:
@@ -67,10 +66,12 @@ def _features(channel: ChannelModel, x: Tensor, c: Tensor) -> Floats:
 
 
 def _leading_components(residuals: Floats) -> Floats:
-    from sklearn.utils.extmath import randomized_svd
-
+    """Return a few leading principal components, roughly, by subspace iteration."""
     count = min(_COMPONENTS, residuals.shape[1] // 2)
-    return np.asarray(residuals @ randomized_svd(residuals, count, n_iter=2, random_state=0)[2].T)
+    axes = np.random.default_rng(0).standard_normal((residuals.shape[1], count), np.float32)
+    for _ in range(4):
+        axes = np.linalg.qr(residuals.T @ (residuals @ axes)).Q
+    return np.asarray(residuals @ axes)
 
 
 def _centred(values: Tensor) -> Tensor:

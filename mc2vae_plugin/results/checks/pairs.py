@@ -72,8 +72,11 @@ def _two_way_colliders(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int,
     A DAG can only draw that as `a -> b`, plus an edge `x -> b` that exactly cancels the path
     through a. The sign is that x and b are independent until a is known.
     """
-    adjacent = dag | dag.T
-    for a, b in np.argwhere(dag).tolist():
+    adjacent, marks = dag | dag.T, linear.nodes.marks
+    arrows = marks & ~marks.T
+    for a, b in np.argwhere(arrows).tolist():
+        if (adjacent[a] & ~adjacent[b] & ~arrows[a]).sum() > 1:
+            continue  # besides b, a neighbour reaches b through a alone, so the arrow is real
         for x in np.flatnonzero(adjacent[a] & dag[:, b]).tolist():
             others = dag[:, b] & ~dag[a] | dag[:, x]
             others[[a, x]] = False
@@ -86,12 +89,14 @@ def _two_way_colliders(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int,
 
 def _one_factor_cliques(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int, int]]:
     """Yield the pairs of four or more channels, all joined to each other, that one factor fits."""
+    single, regression = np.bincount(linear.nodes.owner) == 1, linear.regression
+    adjacent = (dag | dag.T) & single & single[:, None]
+    if dag.sum(axis=0).max() < 3:  # the last of four would have three parents
+        return
     import networkx as nx
 
-    adjacent, regression = dag | dag.T, linear.regression
-    single = np.bincount(linear.nodes.owner) == 1
     first = np.searchsorted(linear.nodes.owner, np.arange(len(dag)))
-    for clique in nx.find_cliques(nx.from_numpy_array(adjacent & single & single[:, None])):
+    for clique in nx.find_cliques(nx.from_numpy_array(adjacent)):
         if len(clique) >= 4:
             # Measurement error passes for part of each channel's own noise.
             evidence = regression.observed[np.ix_(first[clique], first[clique])]

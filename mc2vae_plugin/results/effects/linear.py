@@ -69,7 +69,7 @@ class LinearEffects:
 
     @cached_property
     def _free(self) -> Bools:
-        return self.nodes.require_dag()[np.ix_(self.nodes.owner, self.nodes.owner)]
+        return self.nodes.spread(self.nodes.require_dag())
 
     @cached_property
     def _paths(self) -> Floats:

@@ -74,7 +74,8 @@ def all_effects(effects: LinearEffects | CurvedEffects) -> pd.DataFrame:
         cause = _Cause(effects, latent)
         outcomes = nodes.latents_of(cause.reached).tolist()
         rows += [asdict(cause.effect_on(outcome, (0.0, 1.0))) for outcome in outcomes]
-    return pd.DataFrame(rows, columns=list(Effect.__annotations__))
+    numeric = {"estimate": float, "low": float, "high": float, "identified": bool}
+    return pd.DataFrame(rows, columns=["cause", "outcome", *numeric]).astype(numeric)
 
 
 class _Cause:

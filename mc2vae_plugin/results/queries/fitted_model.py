@@ -11,6 +11,7 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.schema import Schema
+from mc2vae_plugin.fitting.evidence import as_tensors
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.interventions import Action, Mixture, as_mixture
 from mc2vae_plugin.results.nodes import Nodes
@@ -150,9 +151,8 @@ class FittedModel:
         rows = max(_CELLS_AT_ONCE // len(self._nodes.owner) ** 2, 1)
         for batch in cohort.batches():
             for start in range(0, len(batch), rows):
-                part = batch.take(slice(start, start + rows))
-                c = self.network.complete_covariates(torch.tensor(part.covariates))
-                yield [torch.tensor(x) for x in part.channels.values()], c
+                xs, c = as_tensors(batch.take(slice(start, start + rows)), "cpu")
+                yield xs, self.network.complete_covariates(c)
 
     def _generator(self, seed: int | None) -> np.random.Generator:
         return np.random.default_rng(self._seed if seed is None else whole_number(seed, "seed"))

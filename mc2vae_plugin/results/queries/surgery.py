@@ -35,9 +35,8 @@ class Surgery:
 
     def reached(self, assigned: Ints) -> Bools:
         """Return whether each subject's intervention can move each latent, (n, D)."""
-        owner = self.nodes.owner
-        reach = descendants(self.nodes.require_dag())[np.ix_(owner, owner)]
-        reach |= np.eye(len(owner), dtype=bool)
+        reach = self.nodes.spread(descendants(self.nodes.require_dag()))
+        np.fill_diagonal(reach, True)
         return np.array([reach[list(option)].any(axis=0) for option in self.options])[assigned]
 
     def run(self, noise: Tensor, c: Tensor, assigned: Ints) -> Tensor:
