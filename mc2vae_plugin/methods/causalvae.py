@@ -11,10 +11,10 @@ from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.neural.choices import read_choices
-from mc2vae_plugin.neural.concept_channel import train_concept_channel
-from mc2vae_plugin.neural.concept_graph import learn_concept_graph
-from mc2vae_plugin.neural.concept_reach import concept_reach
-from mc2vae_plugin.neural.labels import read_labels
+from mc2vae_plugin.neural.concepts.graph import learn_concept_graph
+from mc2vae_plugin.neural.concepts.labels import read_labels
+from mc2vae_plugin.neural.concepts.reach import concept_reach
+from mc2vae_plugin.neural.concepts.supervision import train_concept_channel
 from mc2vae_plugin.structure.moments import EvidenceMoments
 
 
@@ -32,7 +32,7 @@ def fit(
     layer, adjacency = learn_concept_graph(torch.tensor(complete), generator)
     (x,), c = as_tensors(cohort.sample, device)
     known = torch.tensor(concepts.to_numpy(), device=device)
-    reach = concept_reach(x, known, is_cause=adjacency.any(axis=1))
+    reach = concept_reach(x, known, is_cause=adjacency.sum(axis=1) > 0)
     channel = train_concept_channel(x, known, reach, cohort.channels[0], choice, generator)
     model = MultiChannelVAE([channel.cpu()], layer)
     note = (

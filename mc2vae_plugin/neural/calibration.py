@@ -7,6 +7,8 @@ from mc2vae_plugin.neural.channel import NeuralChannel
 
 #: Simulated subjects: enough to know the error variance to under 2%.
 _SUBJECTS = 8192
+#: A wide channel gets fewer, to bound memory. Its error is small in any case.
+_FEWEST_SUBJECTS, _CELLS = 1024, 1 << 23
 
 
 @torch.no_grad()
@@ -19,21 +21,22 @@ def calibrate_evidence(
     subjects are drawn from the decoder, with `latents` (n, d) and the gaps of `x` (n, p), and the
     encoder's score is regressed on the latents that made them.
     """
+    n = min(_SUBJECTS, max(_CELLS // x.shape[1], _FEWEST_SUBJECTS))
     present = (~x.isnan().all(dim=1)).nonzero()[:, 0]
-    rows = present[torch.randint(len(present), (_SUBJECTS,), generator=generator).to(x.device)]
+    rows = present[torch.randint(len(present), (n,), generator=generator).to(x.device)]
 
     def normal(width: int) -> Tensor:
-        return torch.randn(_SUBJECTS, width, generator=generator, dtype=x.dtype).to(x.device)
+        return torch.randn(n, width, generator=generator, dtype=x.dtype).to(x.device)
 
     s, c = latents[rows], c[rows]
     drawn = channel.decode(s, normal(channel.n_private), c)
     drawn += normal(x.shape[1]) * channel.noise_variance().sqrt()
     score, information = channel.raw_score(drawn.masked_fill(x[rows].isnan(), torch.nan), c)
 
-    design = torch.cat([s.new_ones(_SUBJECTS, 1), s], dim=1)
+    design = torch.cat([s.new_ones(n, 1), s], dim=1)
     weighted = design * information.mean(dim=1, keepdim=True)
     line = torch.linalg.solve(weighted.T @ design, weighted.T @ score)  # score = design @ line
     undo = torch.linalg.inv(line[1:])
     channel.calibration = torch.cat([-line[:1] @ undo, undo])
     error = ((score - line[0]) @ undo - s) * information.sqrt()
-    channel.relative_precision = torch.linalg.inv(error.T @ error / _SUBJECTS)
+    channel.relative_precision = torch.linalg.inv(error.T @ error / n)

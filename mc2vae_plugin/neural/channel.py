@@ -203,6 +203,8 @@ def _in_chunks(
 ) -> list[Tensor]:
     """Apply `function` to a bounded number of rows at a time, and join its results."""
     rows = max(_CELLS // width, 16)
-    pieces: Iterator[tuple[Tensor, ...]] = zip(*(a.split(rows) for a in arguments), strict=True)
+    pieces: Iterator[tuple[Tensor, ...]] = zip(
+        *(torch.split(a, rows) for a in arguments), strict=True
+    )
     results = zip(*(function(*piece) for piece in pieces), strict=True)
     return [parts[0] if len(parts) == 1 else torch.cat(parts) for parts in results]

@@ -32,7 +32,8 @@ class MaskFunctions(nn.Module):
         outputs = self.outputs / self.outputs.norm(dim=2, keepdim=True).clamp_min(1)
         inputs = z @ (weights.mT[..., None] * directions * _SHARPNESS) + self.offsets
         bends = (nn.functional.silu(inputs) @ outputs)[..., 0] / _SHARPNESS
-        return weights.mT @ z.T + bends + self.intercepts
+        means: Tensor = weights.mT @ z.T + bends + self.intercepts
+        return means
 
 
 class MaskLayer(CausalLayer):

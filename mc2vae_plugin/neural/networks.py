@@ -84,7 +84,7 @@ def convolutional_pair(shape: Sequence[int], generator: torch.Generator) -> Pair
     extra_columns, extra_rows = (coarse[2] << levels) - width, (coarse[1] << levels) - height
 
     def layer(kind: type[nn.Module], inputs: int, *sizes: int) -> nn.Module:
-        module: nn.Module = skip_init(kind, inputs, *sizes, dtype=torch.float32)
+        module: nn.Module = skip_init(kind, inputs, *sizes, dtype=torch.float32)  # type: ignore[no-untyped-call]
         reach = {nn.Conv2d: 16, nn.ConvTranspose2d: 4}.get(kind, 1)  # pixels behind an output
         with torch.no_grad():
             weight, bias = module.parameters()

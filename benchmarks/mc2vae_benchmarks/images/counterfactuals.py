@@ -51,7 +51,8 @@ def intervene(
 
 def pendulum(seeds: int) -> Findings:
     """Fit 2,000 labelled scenes for each seed, and intervene on 200 new ones."""
-    fits, rows, pictures = [], [], {}
+    fits, rows = [], []
+    pictures: dict[str, Figure] = {}
     for seed in track(range(seeds), "pendulum"):
         labels, new = Scenes.draw(2000, 2 * seed).labels(), Scenes.draw(200, 2 * seed + 1)
         data = {"scene": render(labels)}
@@ -61,7 +62,10 @@ def pendulum(seeds: int) -> Findings:
             {"seed": seed, "do": c, "value": v} | case.scores() for (c, v), case in cases.items()
         ]
         rows += scores
-        worst, shd = max(score["error"] for score in scores), compare(result.graph, TRUTH).shd
+        worst, shd = (
+            max(case.scores()["error"] for case in cases.values()),
+            compare(result.graph, TRUTH).shd,
+        )
         fits.append(
             {"seed": seed, "SHD": shd, "worst error": f"{worst:.2f}", "seconds": round(seconds)}
         )

@@ -49,7 +49,7 @@ def _edges(scores: pd.DataFrame) -> pd.DataFrame:
             rows.append(label | {"method": "as published"} | counts)
         for method in (PAPER, DEFAULT):
             means = runs[runs["method"] == method][[*_COUNTS, "undirected", "shd"]].mean()
-            rows.append(label | {"method": method} | {k: f"{v:.1f}" for k, v in means.items()})
+            rows.append(label | {"method": method} | {str(k): f"{v:.1f}" for k, v in means.items()})
     return pd.DataFrame(rows).fillna("").rename(columns={"shd": "SHD"})
 
 

@@ -72,11 +72,11 @@ class _Restarts(nn.Module):
         """
         weights = self.weights()
         whole = self.functions(labels, weights)
-        masks = 1 - torch.eye(labels.shape[1])[..., None]
+        masks = ~torch.eye(labels.shape[1], dtype=torch.bool)[..., None]
         moves = [(whole - self.functions(labels, weights * mask)).std(dim=2) for mask in masks]
         strengths = torch.stack(moves, dim=1)
         chance = 1.5 * self.least * (labels.T - whole).std(dim=2)
-        return strengths * (strengths > chance[:, None])
+        return torch.where(strengths > chance[:, None], strengths, 0)
 
     def dependent(self, labels: Tensor) -> Tensor:
         """Return the pairs whose exogenous factors are correlated in value or size, (R, C, C)."""
@@ -134,7 +134,7 @@ def _layer(restarts: _Restarts, index: int, labels: Tensor) -> MaskLayer:
     layer.functions.load_state_dict({key: value[[index]] for key, value in functions.items()})
     layer.weights.copy_(restarts.weights()[index])
     exogenous = labels - layer.mechanism(labels, labels[:, :0])
-    layer.functions.intercepts += exogenous.mean(dim=0)[:, None]
+    layer.functions.intercepts.add_(exogenous.mean(dim=0)[:, None])
     layer.noise_root.copy_(exogenous.std(dim=0).clamp_min(1e-3).diag())
     layer.curve_mean.copy_(labels.mean(dim=0))
     layer.curve_covariance.copy_(labels.T.cov() + _FLOOR * torch.eye(labels.shape[1]))

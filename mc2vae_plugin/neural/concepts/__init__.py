@@ -1,0 +1,1 @@
+"""CausalVAE: latents that are labelled concepts, and the graph between them."""
