@@ -1,5 +1,7 @@
 """What every registered method must do. A new entry point inherits these tests."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +9,25 @@ import pytest
 from mc2vae_plugin import Knowledge, discover, load
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.metrics import compare
+from mc2vae_plugin.neural import concept_channel, concept_graph
+from mc2vae_plugin.neural.trainer import Schedule
 from mc2vae_plugin.registry import available_methods, find_method
 
 SHORT_TRAINING = {"mc2vae-paper": {"epochs": 10}}
 TAKES_NO_SEED = {"flop"}
 
 pytestmark = pytest.mark.parametrize("method", available_methods(), scope="module")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_schedules():
+    """The contract says nothing about accuracy, so CausalVAE may stop after a few steps."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (concept_channel, concept_graph):
+            for name, value in vars(module).items():
+                if isinstance(value, Schedule):
+                    patch.setattr(module, name, replace(value, rounds=1, steps=5))
+        yield
 
 
 @pytest.fixture(scope="module")
