@@ -32,7 +32,7 @@ def match_columns(
             found[name] = [selection]
     if COVARIATES in fitted:
         found |= _match_covariates(tables, fitted[COVARIATES])
-    elif tables.extra is not None and tables.covariate_names is None:
+    elif tables.extra and tables.extra.labels and tables.covariate_names is None:
         raise InputError("The model was fitted without covariates. Leave them out.")
     used = {selection.table for group in found.values() for selection in group}
     if tables.separate and (unknown := [name for name in pool if name not in used]):

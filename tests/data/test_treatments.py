@@ -113,6 +113,12 @@ def test_counts_show_the_latent_and_not_the_depth(mean, rng):
     assert np.sum((components.T @ stats.zscore(depth)) ** 2) / 600 < 0.03
 
 
+def test_shallow_subjects_are_no_factors_among_thousands_of_counts(rng):
+    z, *_ = treat(rng.poisson(np.outer(rng.lognormal(0, 0.6, 80), rng.lognormal(1, 1, 5000))))
+    marchenko_pastur_edge = np.sqrt(z.shape[0]) + np.sqrt(z.shape[1])
+    assert np.linalg.norm(z, 2) < 1.06 * marchenko_pastur_edge
+
+
 def test_high_counts_at_evenly_spread_depths_are_counts(rng):
     x = rng.poisson(np.outer(rng.uniform(0.5, 2, 100), rng.lognormal(7, 1, 80)))
     assert set(treat(x)[1].treatment) == {"counts"}

@@ -66,7 +66,10 @@ def _read_workbook(path: Path, id: object) -> dict[str, Table]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in shown}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in shown
+            }
     except CalamineError as error:
         raise ValueError(str(error)) from error
     # Cover sheets and code books are short, or hold no numbers.

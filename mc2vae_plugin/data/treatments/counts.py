@@ -7,15 +7,18 @@ F(m) = E[log(x + 1)] at m = depth + level, the working value is
 
 Its mean is zero at every depth, which log(1 + x / total) misses at low counts. It also moves one
 for one with the log-rate: y is linear in x where counts are low, and their log where they are high.
+
+Last, the noise of y is evened out over depths. Among thousands of columns, each shallow
+subject would otherwise be a factor of its own, and one that all channels share.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.profile import Profile
+from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
 
 #: Fewer columns than this cannot tell a depth from a latent that they all share.
 MIN_COLUMNS = 30
@@ -25,8 +28,8 @@ MIN_NONZERO = 5
 _LOWEST, _HIGHEST, _STEP = -16.0, 28.0, 1 / 128
 _GRID = round((_HIGHEST - _LOWEST) / _STEP)
 _SIGMA_STEP, _SIGMAS = 0.125, 17
-#: A library shallower than this is not scaled up further, or its noise would look wild.
-_SHALLOW = np.log(0.2)
+#: The noise at each depth is measured on at most this many subjects.
+_NOISE_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,16 @@ class Counts:
     #: Each column's mean count at the typical depth.
     mean: Floats
     sigma: Floats
+    #: (2, k): log depths, and what y is divided by at each.
+    noise: Floats
 
     @classmethod
     def fit(cls, x: Floats, columns: Ints) -> "Counts":
         """Fit the (n, len(columns)) counts."""
         observed = ~np.isnan(x)
         filled = x if observed.all() else np.where(observed, x, 0.0)
-        model = cls(columns, filled.sum(axis=0) / observed.sum(axis=0), np.full(len(columns), 0.5))
+        mean, even = filled.sum(axis=0) / observed.sum(axis=0), np.array([[0.0], [1.0]])
+        model = cls(columns, mean, np.full(len(columns), 0.5), even)
         for _ in range(2):
             depth = model.depth(x)
             size = np.nan_to_num(np.exp(depth - np.nanmedian(depth)))
@@ -52,8 +58,17 @@ class Counts:
             squares = np.einsum("ij,ij->j", filled, filled) - 2 * mean * (size @ filled)
             dispersion = 1 + (squares - mean * first) / (mean**2 * second)
             sigma = np.sqrt(np.log1p(np.maximum(dispersion, 0)))
-            model = cls(columns, mean, np.minimum(sigma, _SIGMA_STEP * (_SIGMAS - 1)))
-        return model
+            model = cls(columns, mean, np.minimum(sigma, _SIGMA_STEP * (_SIGMAS - 1)), even)
+        order = np.argsort(depth)[: np.isfinite(depth).sum()]
+        rows = order[
+            np.linspace(0, len(order) - 1, min(len(order), _NOISE_ROWS)).round().astype(int)
+        ]
+        depth = model.depth(x[rows])
+        grid, noise = _noise_by_depth(model._residuals(x[rows], depth), depth)
+        # A subject stands out as a factor once its variance is 1 + sqrt(n / p) times the rest's.
+        # Evening out more than that needs would only blur the latent.
+        allowed = np.sqrt(1 + 0.5 * np.sqrt(len(x) / len(columns)))
+        return replace(model, noise=np.array([grid, noise / np.clip(noise, 1 / allowed, allowed)]))
 
     def depth(self, x: Floats) -> Floats:
         """Return each subject's log depth, 0 being typical; NaN for one without any count."""
@@ -83,16 +98,21 @@ class Counts:
 
     def forward(self, x: Floats) -> Floats:
         """Return the working values of the (n, len(columns)) counts."""
-        depth, y = self.depth(x), np.empty(x.shape)
+        return self._residuals(x, self.depth(x))
+
+    def _residuals(self, x: Floats, depth: Floats) -> Floats:
+        y = np.empty(x.shape)
         for rows in _pieces(x):
             value, slope = self._curve(np.nan_to_num(depth[rows]))
             y[rows] = (np.log1p(x[rows]) - value) / slope
+        y /= np.interp(depth, *self.noise)[:, None]
         y[np.isnan(depth)] = np.nan
         return y
 
     def backward(self, y: Floats, depth: Floats) -> Floats:
         """Invert `forward` at the given log depths, or at the typical one where they are NaN."""
         value, slope = self._curve(np.nan_to_num(depth))
+        slope *= np.interp(np.nan_to_num(depth), *self.noise)[:, None]
         return np.maximum(np.expm1(np.minimum(value + slope * y, 600)), 0)
 
     @cached_property
@@ -107,9 +127,24 @@ class Counts:
         values, slopes = _tables()
         shift = np.rint(np.clip(depth, -7, 7) / _STEP).astype(np.intp)[:, None]
         cells = shift + self._starts
-        value = values.take(cells)
-        cells += np.maximum(round(_SHALLOW / _STEP) - shift, 0)
-        return value, slopes.take(cells)
+        return values.take(cells), slopes.take(cells)
+
+
+def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
+    """Return (2, k) points of a smooth curve through the subjects' depths and noise levels."""
+    grid = np.linspace(depth.min(), depth.max() + 1e-9, 33)
+    basis = np.vander((depth - depth.mean()) / (depth.std() + 1e-9), 4)
+    on_grid = np.vander((grid - depth.mean()) / (depth.std() + 1e-9), 4)
+    z = profile_columns(y).z
+    gram = z @ z.T / z.shape[1]
+    seen = np.maximum((~np.isnan(y)).mean(axis=1), 1e-9)
+    edge = (1 + np.sqrt(len(z) / z.shape[1])) ** 2
+    # Shared factors can be told from noisy subjects only once the total spread has been evened.
+    total = basis @ np.linalg.lstsq(basis, np.log(gram.diagonal() / seen + 1e-9))[0]
+    values, vectors = np.linalg.eigh(gram * np.exp(-np.add.outer(total, total) / 2))
+    residual = vectors**2 @ np.where(values > 1.2 * edge, 0, values)
+    curve = np.linalg.lstsq(basis, total + np.log(np.maximum(residual / seen, 1e-3)))[0]
+    return np.array([grid, np.exp((on_grid @ curve - np.median(basis @ curve)) / 2)])
 
 
 def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) -> Bools:
