@@ -1,6 +1,7 @@
 """One channel on its own: its covariates' effects and its factors, through any gaps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -53,6 +54,7 @@ class ChannelFactors:
     covariance: Floats | None
     fit: FactorFit | WideFit
 
+    @cached_property
     def components(self) -> Tensor:
         """Return uncorrelated unit-variance scores: the factors, then what they leave."""
         if isinstance(self.fit, WideFit):

@@ -9,8 +9,15 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.fitting.channel_factors import ChannelFactors, analyse
 from mc2vae_plugin.fitting.factor_analysis import EXACT, FactorFit, fit_factors
+from mc2vae_plugin.fitting.shape import bend_share
 from mc2vae_plugin.fitting.wide_factors import WideFit
 from mc2vae_plugin.model.linear_channel import LinearChannel
+
+#: From this bend share on, v is too low by about `_HIDDEN_ERROR` of itself, give or take as much.
+_FULLY_BENT = 0.2
+_HIDDEN_ERROR = 0.25
+#: Bends that can make up less than this share of the scores' variance are harmless.
+_HARMLESS_BEND = 0.001
 
 
 class Decoder(NamedTuple):
@@ -22,6 +29,8 @@ class Decoder(NamedTuple):
     error_sd: Floats
     #: Whether the channel has a latent a column, which leaves no noise to estimate.
     exact: bool
+    #: Whether the columns are linear in the latents, as far as the scores are concerned.
+    straight: bool
 
 
 class _Factors(NamedTuple):
@@ -46,13 +55,13 @@ def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> 
     else:
         factors = _narrow_factors(x, own, instruments, d)
     directions, strength = _shared_directions(factors.sharing, d)
-    mix = np.sqrt(factors.purity)[:, None] * directions  # (k, d)
-    shared = factors.loadings @ mix
-    left, axes = np.linalg.eigh(np.eye(len(mix)) - mix @ mix.T)
-    private = factors.loadings @ (axes[:, left > 1e-6] * np.sqrt(left[left > 1e-6]))
-    # The sign that makes the larger loadings positive; the first column breaks a tie.
-    shared *= np.where((shared * np.abs(shared)).sum(axis=0) + 1e-6 * shared[0] < 0, -1, 1)
-    encoder = _encoder_weights(shared, private, factors.noise)
+    shared, private, encoder, error = _split(factors, directions)
+    # Bent columns leave part of their bends in the score, where it passes for signal.
+    bend = bend_share(own, encoder) if d < p else 0.0
+    hidden = min(bend / _FULLY_BENT, 1) * (_HIDDEN_ERROR * error.mean() + 0.005)
+    if hidden:
+        factors = factors._replace(purity=factors.purity / (1 + hidden))
+        shared, private, encoder, error = _split(factors, directions)
 
     # A covariate's effect along the loadings belongs to the latent, not to the columns.
     coefficients = factors.coefficients.cpu().numpy()
@@ -66,9 +75,22 @@ def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> 
         (channel.log_noise, np.log(factors.noise)),
     ):
         parameter.copy_(torch.as_tensor(value))
-    error_sd = _error_sd(factors, encoder, private, strength, n) * (d < p)
+    error_sd = np.hypot(_error_sd(factors, encoder, private, strength, n), hidden) * (d < p)
+    straight = bend * error.sum() < _HARMLESS_BEND
+    return Decoder(channel if x.is_cpu else channel.to(x.device), error, error_sd, d == p, straight)
+
+
+def _split(factors: _Factors, directions: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the loadings W and U, the encoder's weights and the evidence's variance v."""
+    mix = np.sqrt(factors.purity)[:, None] * directions  # (k, d)
+    shared = factors.loadings @ mix
+    left, axes = np.linalg.eigh(np.eye(len(mix)) - mix @ mix.T)
+    private = factors.loadings @ (axes[:, left > 1e-6] * np.sqrt(left[left > 1e-6]))
+    # The sign that makes the larger loadings positive; the first column breaks a tie.
+    shared *= np.where((shared * np.abs(shared)).sum(axis=0) + 1e-6 * shared[0] < 0, -1, 1)
+    encoder = _encoder_weights(shared, private, factors.noise)
     error = factors.noise @ encoder**2 + ((private.T @ encoder) ** 2).sum(axis=0)
-    return Decoder(channel if x.is_cpu else channel.to(x.device), error, error_sd, d == p)
+    return shared, private, encoder, error
 
 
 def _narrow_factors(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> _Factors:

@@ -1,7 +1,7 @@
 """Fit the measurement model: every channel's encoder and decoder, under a free covariance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,15 +9,22 @@ from scipy.linalg import block_diag
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.fitting.evidence import CohortEvidence
+from mc2vae_plugin.fitting.evidence import CohortEvidence, as_tensors
+from mc2vae_plugin.fitting.free_covariance import Gaussian
 from mc2vae_plugin.fitting.linear_fit import fit_linear_channels
+from mc2vae_plugin.fitting.shape import odd_noise, selectively_absent
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel, Evidence
+from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.moments import EvidenceMoments, positive_definite
 
 #: No decoder is exactly right, so v is never trusted to better than this share of itself.
-_ERROR_DOUBT = 0.02
+_LINEAR_DOUBT = 0.02
+_NEURAL_DOUBT = 0.2
+#: An image's latent stays mixed with its private factors by about this variance, unseen.
+_IMAGE_DOUBT = 0.02
+_SHAPE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,67 +39,71 @@ class Measurement:
     scores: Floats
     #: The channels that have a latent a column, and so are taken as exact.
     exact: tuple[str, ...] = ()
+    #: The channels whose columns were found to be linear in their latents.
+    straight: tuple[str, ...] = ()
+
+    def keeps_shape(self, cohort: Cohort, m: int) -> bool:
+        """Tell whether channel m is linear in its latents, with Gaussian error and harmless gaps."""
+        info, channel = cohort.channels[m], self.model.channels[m]
+        linear = info.keeps_shape and info.name in self.straight
+        if not linear or not isinstance(channel, LinearChannel):
+            return False
+        if selectively_absent(self.scores, self.model.layer.blocks()[m].start):
+            return False
+        rows = slice(None, None, -(-len(cohort.sample) // _SHAPE_ROWS))
+        xs, c = as_tensors(cohort.sample.take(rows), channel.offset.device)
+        c = self.model.complete_covariates(c)
+        return info.name in self.exact or not odd_noise(channel, xs[m], c)
 
 
 def measure(
     cohort: Cohort, latents: str | int | Mapping[str, int | str] = "auto", device: str = "cpu"
 ) -> Measurement:
     """Fit linear channels with the given number of latents, and gather their evidence."""
-    decoders = fit_linear_channels(cohort, latents, device)
-    exact = tuple(name for name, fit in zip(cohort.names, decoders, strict=True) if fit.exact)
-    error_sd = np.concatenate([decoder.error_sd for decoder in decoders])
-    return calibrate(
-        cohort, [decoder.channel for decoder in decoders], error_sd, [0.0] * len(decoders), exact
+    fits = dict(zip(cohort.names, fit_linear_channels(cohort, latents, device), strict=True))
+    error_sd = np.concatenate([fit.error_sd for fit in fits.values()])
+    return replace(
+        calibrate(cohort, [fit.channel for fit in fits.values()], error_sd),
+        exact=tuple(name for name, fit in fits.items() if fit.exact),
+        straight=tuple(name for name, fit in fits.items() if fit.straight),
     )
 
 
 @torch.no_grad()
 def calibrate(
-    cohort: Cohort,
-    channels: Sequence[ChannelModel],
-    error_sd: Floats,
-    doubt: Sequence[float],
-    exact: tuple[str, ...],
+    cohort: Cohort, channels: Sequence[ChannelModel], error_sd: Floats | float = 0.0
 ) -> Measurement:
-    """Gather the channels' evidence, and rescale the channels in place to standard latents."""
+    """Gather the channels' evidence, and rescale the channels in place to standard latents.
+
+    `error_sd` is the sampling error of each latent's v, where that is known.
+    """
     sizes, q = tuple(channel.n_latents for channel in channels), len(cohort.covariates)
     layer = CausalLayer(sizes, q).requires_grad_(False)
-    device = channels[0].noise_variance().device
-    model = MultiChannelVAE(channels, layer).to(device)
+    model, device = MultiChannelVAE(channels, layer), channels[0].noise_variance().device
+    if device.type != "cpu":
+        model.to(device)
     evidence = CohortEvidence.collect(model, cohort)
-    (mean, joint, precision), readings = evidence.fit_gaussian()
+    gaussian, readings = evidence.fit_gaussian()
     size, n = sum(sizes), len(cohort)
-
-    # s = mean + root @ standard, with a triangular root, so that a block's order is kept
-    roots = [np.linalg.cholesky(positive_definite(joint[b, b], 0.05)) for b in layer.blocks()]
-    root = block_diag(*roots)
-    whiten = np.linalg.inv(root)
-    for m, (channel, block) in enumerate(zip(channels, layer.blocks(), strict=True)):
-        shift, scale, unscale = (
-            torch.as_tensor(part, device=device)
-            for part in (mean[block], roots[m], whiten[block, block])
-        )
-        channel.rescale_latents(shift, scale)
-        score, weight = evidence.messages[m]
-        evidence.messages[m] = Evidence((score - shift) @ unscale.T, scale.T @ weight @ scale)
+    scores = readings[:, :size]
+    root = _standardise(model, evidence, scores, gaussian)
+    whiten, (mean, joint, precision) = np.linalg.inv(root), gaussian
 
     cross = joint[size:, :size] @ whiten.T
     effects = np.linalg.lstsq(joint[size:, size:], cross, rcond=1e-9)[0]
     explained = effects.T @ cross
-    covariance = whiten @ joint[:size, :size] @ whiten.T - explained
     total = np.linalg.inv(root.T @ precision[:size, :size] @ root)
-    error = total - covariance
+    error = total - (whiten @ joint[:size, :size] @ whiten.T - explained)
+    doubt = [_LINEAR_DOUBT if isinstance(ch, LinearChannel) else _NEURAL_DOUBT for ch in channels]
+    unseen = [_IMAGE_DOUBT * bool(info.image_shape) for info in cohort.channels]
+    misfit = np.repeat(doubt, sizes) * error.diagonal() + np.repeat(unseen, sizes)
     freedom = n - q - 1
-    error_sd = np.hypot(
-        error_sd * whiten.diagonal() ** 2,
-        np.repeat(np.maximum(doubt, _ERROR_DOUBT), sizes) * error.diagonal(),
-    )
     moments = EvidenceMoments(
         sizes,
         freedom,
         total * (n - 1) / freedom - error,
         error,
-        error_sd * np.repeat([name not in exact for name in cohort.names], sizes),
+        np.hypot(error_sd * whiten.diagonal() ** 2, misfit),
         explained.diagonal().copy(),
     )
     for parameter, value in (
@@ -100,11 +111,27 @@ def calibrate(
         (model.covariate_covariance, joint[size:, size:]),
         (layer.covariate_effects, effects),
         (layer.intercept, -mean[size:] @ effects),
-        (layer.noise_root, np.linalg.cholesky(moments.plausible_covariance())),
+        (layer.noise_root, np.linalg.cholesky(moments.plausible_covariance)),
     ):
         parameter.copy_(torch.as_tensor(value))
-    scores = readings[:, :size]
-    scores -= mean[:size]
-    for block in layer.blocks():  # block by block, as a NaN would spread through the zeros
-        scores[:, block] = scores[:, block] @ whiten[block, block].T
-    return Measurement(model, moments, evidence, scores, exact)
+    return Measurement(model, moments, evidence, scores)
+
+
+def _standardise(
+    model: MultiChannelVAE, evidence: CohortEvidence, scores: Floats, gaussian: Gaussian
+) -> Floats:
+    """Move channels, evidence and scores to standard latents: `old = mean + root @ new`.
+
+    Returns the root. It is triangular, so that the order inside a block is kept.
+    """
+    roots = []
+    for m, (channel, block) in enumerate(zip(model.channels, model.layer.blocks(), strict=True)):
+        mean = gaussian.mean[block]
+        roots.append(np.linalg.cholesky(positive_definite(gaussian.covariance[block, block], 0.05)))
+        whiten = np.linalg.inv(roots[-1]).T
+        scores[:, block] = (scores[:, block] - mean) @ whiten
+        score, precision = evidence.messages[m]
+        shift, scale, unscale = (score.new_tensor(part) for part in (mean, roots[-1], whiten))
+        channel.rescale_latents(shift, scale)
+        evidence.messages[m] = Evidence((score - shift) @ unscale, scale.T @ precision @ scale)
+    return np.asarray(block_diag(*roots))

@@ -69,7 +69,7 @@ def _gather(channels: Sequence[ChannelFactors], n: int) -> tuple[Tensor, Tensor,
     present = channels[0].residual.new_ones(n, len(channels))
     for m, channel in enumerate(channels):
         k = channel.fit.loadings.shape[1]
-        block = channel.components()[:, : max(k, _MAX_COMPONENTS // len(channels))]
+        block = channel.components[:, : max(k, _MAX_COMPONENTS // len(channels))]
         if (rows := channel.design.rows) is not None:
             block = block.new_zeros(n, block.shape[1]).index_put((rows,), block)
             present[:, m] = rows

@@ -11,7 +11,7 @@ class LatentRegression:
     """The free covariance of the latents given the covariates, with latents at unit variance."""
 
     def __init__(self, moments: EvidenceMoments) -> None:
-        covariance = moments.plausible_covariance()
+        covariance = moments.plausible_covariance
         variance = covariance.diagonal() + moments.explained
         scale = np.sqrt(np.outer(variance, variance))
         self.n = moments.n

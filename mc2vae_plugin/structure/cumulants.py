@@ -21,8 +21,11 @@ class Scores:
 
     values: Floats  # (n, D), NaN where absent
     moments: EvidenceMoments
-    #: The latents' covariance, positive definite: (D, D).
-    covariance: Floats
+
+    @property
+    def covariance(self) -> Floats:
+        """The latents' covariance, positive definite: (D, D)."""
+        return self.moments.plausible_covariance
 
     def residual_weights(self, targets: Iterable[int], given: Iterable[int]) -> Floats:
         """Return weights, (D, their latents), that regress some channels on others."""

@@ -84,7 +84,7 @@ class DagEstimate:
 def estimate_dag(moments: EvidenceMoments, dag: Bools) -> DagEstimate:
     """Fit a DAG over the channels, (M, M), by maximum likelihood."""
     dag = np.ascontiguousarray(dag, dtype=bool)
-    start = moments.plausible_covariance()
+    start = moments.plausible_covariance
     problem = likelihood.Problem.of(moments)
     point = likelihood.fit(problem, dag, start, np.zeros(len(start)), math.inf)
     return DagEstimate(moments, dag, point)

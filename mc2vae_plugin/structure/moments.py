@@ -1,6 +1,7 @@
 """The channels' evidence, reduced to the second moments that the graph's score needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,13 +34,14 @@ class EvidenceMoments:
         zeros = np.zeros(m)
         return cls((1,) * m, n, np.cov(values.T, bias=True), np.diag(zeros), zeros, zeros)
 
+    @cached_property
     def plausible_covariance(self) -> Floats:
-        """Return `covariance` made positive definite, which removing the error can undo."""
+        """`covariance` made positive definite, which removing the error can undo."""
         return positive_definite(
             self.covariance, 1e-7 + self.error.diagonal().max() / self.n**0.5 / 10
         )
 
-    @property
+    @cached_property
     def owner(self) -> Ints:
         """The channel of each latent, (D,)."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)

@@ -11,7 +11,6 @@ from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, dependence, non_normality, standardise
 
-
 #: Fourth cumulants of fewer subjects are too erratic to carry an arrow.
 _LEAST_SUBJECTS = 200
 #: The two ends' Jarque-Bera statistics must reach this (p = 0.001) for a test to be run.

@@ -57,7 +57,7 @@ def edge_prices(moments: EvidenceMoments, weights: Ints) -> Floats:
 def _starting_graphs(moments: EvidenceMoments, price: Floats) -> list[Bools]:
     """Return the distinct graphs that order searches reach from shuffled orders."""
     nodes = len(price)
-    covariance = moments.plausible_covariance() + 0.05 * moments.error
+    covariance = moments.plausible_covariance + 0.05 * moments.error
     starts, rng = np.cumsum([0, *moments.sizes]), np.random.default_rng(0)
     count = min(max(10 * _STARTS // nodes, 3), _STARTS)
     graphs = {}
@@ -75,7 +75,7 @@ class _Explorer:
 
     def __init__(self, moments: EvidenceMoments, surcharge: Floats) -> None:
         self.problem = likelihood.Problem.of(moments)
-        self.start = moments.plausible_covariance()
+        self.start = moments.plausible_covariance
         self.surcharge = surcharge
         self.price = edge_prices(moments, np.outer(moments.sizes, moments.sizes)) + surcharge
         self.salt = np.random.default_rng(0).integers(2**62, size=surcharge.shape)
