@@ -5,14 +5,17 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import NotIdentifiedError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.graph.equivalence import extend, propagate
+from mc2vae_plugin.graph.equivalence import descendants, extend, propagate
 from mc2vae_plugin.spelling import unknown_name
 
 
 class Nodes:
-    """Node m of `graph` owns `sizes[m]` consecutive latents, named `name`, `name.2`, ..."""
+    """Node m of `graph` owns `sizes[m]` consecutive latents, named `name`, `name.2`, ...
 
-    def __init__(self, graph: Graph, sizes: tuple[int, ...]) -> None:
+    `links` (D, D) says which latent acts on which in the method's own model, if it has one.
+    """
+
+    def __init__(self, graph: Graph, sizes: tuple[int, ...], links: Bools | None = None) -> None:
         self.names = list(graph.nodes)
         #: The node of each latent, (D,).
         self.owner: Ints = np.repeat(np.arange(len(sizes)), sizes)
@@ -22,6 +25,13 @@ class Nodes:
         self.dag: Bools | None = extend(marks)
         #: The graph with every arrow that its other arrows imply.
         self.marks: Bools = marks if self.dag is None else propagate(marks)
+        if links is not None:
+            # Where a fragile collider was withheld, only the model knows the DAG that fits best.
+            fitted = np.zeros_like(marks)
+            np.logical_or.at(fitted, np.ix_(self.owner, self.owner), links)
+            same_edges = np.array_equal(fitted | fitted.T, marks | marks.T)
+            if same_edges and (fitted <= self.marks).all() and not descendants(fitted).trace():
+                self.dag = fitted
 
     def place(self, latent: object, where: str) -> int:
         """Return the position of the latent of this name."""

@@ -19,7 +19,7 @@ from mc2vae_plugin.results.effects.linear import LinearEffects
 from mc2vae_plugin.results.effects.total import Effect, all_effects, total_effect
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
-from mc2vae_plugin.results.queries.simulation import latent_scale
+from mc2vae_plugin.results.queries.simulation import latent_scale, links_of
 from mc2vae_plugin.results.request import Request
 from mc2vae_plugin.results.summary import summarise
 from mc2vae_plugin.structure.moments import EvidenceMoments
@@ -155,8 +155,9 @@ class Result:
 
     @cached_property
     def _nodes(self) -> Nodes:
-        moments = self.fit.moments
-        return Nodes(self.graph, moments.sizes if moments else (1,) * len(self.graph.nodes))
+        moments, model = self.fit.moments, self.fit.model
+        sizes = moments.sizes if moments else (1,) * len(self.graph.nodes)
+        return Nodes(self.graph, sizes, links_of(model.layer).numpy() if model else None)
 
     @cached_property
     def _linear(self) -> LinearEffects:

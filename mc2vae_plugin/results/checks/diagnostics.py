@@ -59,7 +59,7 @@ class Diagnostics:
             "shared batch or device to add as a covariate, or allow more latents.": _flagged(
                 self.leftover
             ),
-            "These pairs look like effects of a hidden common cause: {}. Paths that happen to "
+            "These pairs look like effects of a hidden common cause: {}. Causal paths that happen to "
             "cancel look the same. Do not read their edges as causal without other "
             "evidence.": _flagged(self.hidden_causes),
         }

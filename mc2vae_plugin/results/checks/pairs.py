@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.fitting.factor_analysis import fit_factors
+from mc2vae_plugin.graph.equivalence import cpdag, descendants
 from mc2vae_plugin.results.effects.linear import LinearEffects
 
 #: Each check raises a false alarm in about this share of sound studies, or fewer.
@@ -69,22 +70,20 @@ def hidden_causes(linear: LinearEffects) -> list[Pair]:
 def _two_way_colliders(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int, int]]:
     """Yield pairs a, b that act like `x -> a <-> b <- y`.
 
-    A DAG can only draw that as `a -> b`, plus an edge `x -> b` that exactly cancels the path
-    through a. The sign is that x and b are independent until a is known.
+    A DAG can only draw that as `a -> b`, plus an edge from each cause x of a that exactly cancels
+    the path through a. The sign is that every x is independent of b until a is known.
     """
-    adjacent, marks = dag | dag.T, linear.nodes.marks
-    arrows = marks & ~marks.T
-    for a, b in np.argwhere(arrows).tolist():
-        if (adjacent[a] & ~adjacent[b] & ~arrows[a]).sum() > 1:
-            continue  # besides b, a neighbour reaches b through a alone, so the arrow is real
-        for x in np.flatnonzero(adjacent[a] & dag[:, b]).tolist():
-            others = dag[:, b] & ~dag[a] | dag[:, x]
-            others[[a, x]] = False
-            alone, p_alone = _dependence(linear, x, b, others)
-            others[a] = True
-            given_a, p_given_a = _dependence(linear, x, b, others)
-            if p_alone > 0.05 and p_given_a < 1e-4 and abs(alone) < abs(given_a) / 3:
-                yield a, b
+    marks, reach = linear.nodes.marks & cpdag(dag), descendants(dag)
+    for a, b in np.argwhere(marks & ~marks.T).tolist():
+        causes = marks[:, a]
+        if not causes.any() or (causes & ~dag[:, b]).any() or (reach[a] & dag[:, b]).any():
+            continue
+        with_a = dag[:, b] & ~causes
+        without_a = with_a & (np.arange(len(dag)) != a)
+        alone, p_alone = _dependence(linear, causes, b, without_a)
+        given_a, p_given_a = _dependence(linear, causes, b, with_a)
+        if p_alone > 0.05 and p_given_a < 1e-4 and abs(alone) < abs(given_a) / 3:
+            yield a, b
 
 
 def _one_factor_cliques(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int, int]]:
@@ -105,6 +104,6 @@ def _one_factor_cliques(linear: LinearEffects, dag: Bools) -> Iterator[tuple[int
                 yield from combinations(clique, 2)
 
 
-def _dependence(linear: LinearEffects, a: int, b: int, given: Bools) -> tuple[float, float]:
+def _dependence(linear: LinearEffects, a: Bools | int, b: int, given: Bools) -> tuple[float, float]:
     latents_of = linear.nodes.latents_of
     return linear.regression.dependence(latents_of(a), latents_of(b), latents_of(given))

@@ -15,6 +15,7 @@ from mc2vae_plugin.results.queries.simulation import (
     balanced_normals,
     draw_exogenous,
     latent_scale,
+    links_of,
     settle,
 )
 from mc2vae_plugin.results.regression import LatentRegression
@@ -40,7 +41,7 @@ class CurvedEffects:
         error_sd = torch.from_numpy(np.sqrt(regression.error.diagonal())) * self.scale
         self.evidence = self.s + normals[:, :width] * error_sd
         self.bent: Tensor = self.layer.bends.ne(0).any(dim=1)
-        self.linked: Tensor = self.layer.weights.ne(0) | self.bent
+        self.linked = links_of(self.layer)
 
     def runs(self, cause: int, effect: int) -> bool:
         """Tell whether the fitted member of the class has an arrow from one node to the other."""

@@ -63,7 +63,6 @@ def total_effect(
     if np.shape(between) != (2,):
         raise InputError(f"between must be two values such as (0, 1), but got {between!r}.")
     start, end = (finite_number(value, "Each value of between") for value in between)
-    nodes.require_dag()
     return _Cause(effects, i).effect_on(j, (start, end))
 
 
@@ -82,11 +81,15 @@ class _Cause:
     """What the class says about one latent, worked out once for all its outcomes."""
 
     def __init__(self, effects: LinearEffects | CurvedEffects, latent: int) -> None:
+        dag = effects.nodes.require_dag()
         marks, node = effects.nodes.marks, int(effects.nodes.owner[latent])
         self.effects, self.latent = effects, latent
         self.reached: Bools = possible_descendants(marks, node)
         self.unsettled = unsettled_outcomes(marks, node)
         self.parent_sets = list(islice(parent_sets(marks, node), MOST_PARENT_SETS + 1))
+        fitted = dag[:, node]  # it may hold a collider that was withheld
+        if not any(np.array_equal(fitted, parents) for parents in self.parent_sets):
+            self.parent_sets.append(fitted)
 
     def effect_on(self, outcome: int, between: tuple[float, float]) -> Effect:
         nodes = self.effects.nodes

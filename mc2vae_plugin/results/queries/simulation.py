@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.vae import MultiChannelVAE
 
 
@@ -19,6 +20,12 @@ def settle(step: Callable[[Tensor], Tensor], s: Tensor) -> Tensor:
         if torch.equal(before, s):
             break
     return s
+
+
+def links_of(layer: CausalLayer) -> Tensor:
+    """Return `[i, j]`: whether latent i enters latent j's mechanism."""
+    straight = layer.weights.ne(0)
+    return straight | layer.bends.ne(0).any(dim=1) if layer.curved else straight
 
 
 def draw_exogenous(model: MultiChannelVAE, normals: Tensor) -> tuple[Tensor, Tensor]:
