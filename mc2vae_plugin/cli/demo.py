@@ -56,7 +56,8 @@ def demo(study: str, seed: int, out: Path | None) -> None:
     screen.table("Edges found", tables.edges_table(ours, arrow="->", line="--"))
     graphs = {"MC2VAE": ours.graph, "PC on summaries": theirs.graph}
     screen.table("Beside the truth", _comparison(simulated, graphs))
-    screen.line("  -- marks an edge whose direction such data cannot settle.", "dim")
+    if simulated.truth.undirected_edges or ours.graph.undirected_edges:
+        screen.line("  -- marks an edge whose direction such data cannot settle.", "dim")
     screen.line("  SHD counts the pairs of channels that differ from the truth.", "dim")
     if out:
         paths = [str(out / file.name) for file in files]

@@ -1,7 +1,6 @@
 """The methods paragraph and the assumptions, written from what a fit really did."""
 
 from collections import Counter
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from mc2vae_plugin.model.linear_channel import LinearChannel
@@ -86,7 +85,7 @@ def _own_method(result: "Result") -> list[str]:
         rest = ", and the rest were linear" if len(neural) < len(nodes) else ""
         decoders = f"Neural decoders were used for {listed(neural)}{rest}."
     parts = [
-        f"The graph was estimated with MC²VAE ({_software()}), which models each channel as a "
+        f"The graph was estimated with MC²VAE ({_software(result)}), which models each channel as a "
         "noisy measurement of causal latents and private factors, and joins the latents in a "
         "structural causal model.",
         f"Each channel had one causal latent{f', except that {listed(blocks)}' if blocks else ''}.",
@@ -110,7 +109,7 @@ def _own_method(result: "Result") -> list[str]:
 def _other_method(result: "Result") -> list[str]:
     options = listed(f"{name}={value}" for name, value in result.options.items())
     settings = f"the options {options}" if options else "its default options"
-    return [f"We ran method '{result.method}' through {_software()}, with {settings}."]
+    return [f"We ran method '{result.method}' through {_software(result)}, with {settings}."]
 
 
 def _knowledge(result: "Result") -> list[str]:
@@ -144,5 +143,5 @@ def _has_gaps(result: "Result") -> bool:
     return bool(result.diagnostics.channels[["absent", "gaps"]].any(axis=None))
 
 
-def _software() -> str:
-    return f"mc2vae-plugin {version('mc2vae-plugin')}"
+def _software(result: "Result") -> str:
+    return f"mc2vae-plugin {result.version}"

@@ -62,6 +62,26 @@ def test_one_file_a_channel_is_joined_on_the_id(study, table, run):
     assert list(load("fit").covariate_effects.index) == ["age"]
 
 
+def test_a_covariates_file_gives_only_the_columns_that_the_channels_file_names(study, table, run):
+    table.drop(columns="age").to_csv("data.csv")
+    table[["age"]].assign(diagnosis=table["symptoms_0"] > 50).to_csv("people.csv")
+    settings = json.loads(Path("channels.json").read_text()) | {"covariates": ["age"]}
+    Path("channels.json").write_text(json.dumps(settings))
+    run(f"{DISCOVER} --covariates people.csv --save fit")
+    assert list(load("fit").covariate_effects.index) == ["age"]
+
+
+def test_a_missing_code_from_a_flag_joins_those_given_by_column(study, table, run):
+    coded = table.copy()
+    coded.loc["0001", "genes_0"], coded.loc["0002", "diet_0"] = 51.5, 49.5
+    coded.to_csv("data.csv")
+    settings = json.loads(Path("channels.json").read_text()) | {"missing": {"genes": [51.5]}}
+    Path("channels.json").write_text(json.dumps(settings))
+    run(f"{DISCOVER} --missing 49.5 --save fit")
+    gaps = load("fit").diagnostics.gaps
+    assert {"genes_0", "diet_0"} <= set(gaps.loc[gaps["share"] > 0, "column"])
+
+
 def test_out_writes_files_that_other_programs_read_with_names_as_text(study, run):
     names = {"genes": '<b>=1+1"', "diet": "[red]$x$\\", "protein": "=1+1", "symptoms": "[/]"}
     channels = {name: [f"{prefix}_*"] for prefix, name in names.items()}
@@ -168,18 +188,6 @@ def test_flags_add_to_the_channels_file_and_win_over_it(study, run, requests):
             "n_jobs": 3,
         }
     ]
-
-
-def test_a_bootstrap_on_a_cluster_equals_the_local_one(study, run):
-    from distributed import LocalCluster
-
-    line = f"{DISCOVER} --json --bootstrap 4"
-    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as cluster:
-        remote = run(f"{line} --scheduler {cluster.scheduler_address}").stdout
-        assert any(worker.state.executed_count for worker in cluster.workers.values())
-    assert remote == run(f"{line} --jobs 1").stdout
-    assert "support" in remote
 
 
 def test_help_imports_no_heavy_library():

@@ -81,3 +81,26 @@ def test_channel_names_cannot_leave_the_folder_or_share_a_file(table, study, run
 )
 def test_bad_requests_are_refused(run, line, message):
     assert message in run(line, code=2).stderr
+
+
+def test_an_answer_that_hangs_on_an_undirected_edge_names_the_flag_that_settles_it(run):
+    discover("data.csv", {"a": "protein_*", "b": "symptoms_*"}, id="id").save("pair")
+    found = json.loads(run("effect pair a b --json").stdout, parse_constant=pytest.fail)
+    assert (found["identified"], found["estimate"]) == (False, None)
+    assert "--require" in run("counterfactual pair data.csv --do a=1", code=2).stderr
+
+
+def test_images_go_to_arrays_and_shared_column_names_get_their_channel(table, run):
+    arrays = {name: table.filter(like=name).to_numpy() for name in ("genes", "protein")}
+    arrays["scan"] = np.tile(table.filter(like="symptoms"), 3).reshape(-1, 3, 3)
+    arrays["scan"] += np.random.default_rng(0).standard_normal((400, 3, 3))
+    for name, values in arrays.items():
+        np.save(name, values)
+    run("discover genes.npy protein.npy --save tables")
+    header = run("impute tables genes.npy protein.npy").stdout.splitlines()[0]
+    assert header == "subject,genes:0,genes:1,genes:2,protein:0,protein:1,protein:2"
+
+    run("discover genes.npy scan.npy --save images")
+    assert "folder" in run("impute images genes.npy scan.npy", code=2).stderr
+    run("impute images genes.npy scan.npy --out filled")
+    np.testing.assert_array_equal(np.load("filled/scan.imputed.npy"), arrays["scan"])
