@@ -12,13 +12,13 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.channel_factors import Design, analyse, is_wide
 from mc2vae_plugin.fitting.evidence import as_tensors
+from mc2vae_plugin.fitting.layer import linear_layer, posterior_means
 from mc2vae_plugin.fitting.measure import calibrate
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.neural.acyclicity import strongest_dag
 from mc2vae_plugin.neural.paper_network import PUBLISHED, PaperNetwork, train_paper
-from mc2vae_plugin.structure.estimate import estimate_dag
 
 #: The preprint does not say which entries of A are edges. Its weights come out small.
 THRESHOLD = 0.1
@@ -49,21 +49,13 @@ def fit(
 
     # Queries need a model whose encoders suit its prior, so the decoders get their exact ones.
     channels = [_linear_channel(network, m, effect) for m, effect in enumerate(effects)]
-    measured = calibrate(cohort, channels, np.zeros(len(channels)), [0.0] * len(channels), ())
-    model, estimate = measured.model, estimate_dag(measured.moments, dag)
-    free = torch.eye(len(dag)) - torch.as_tensor(estimate.weights)
-    model.layer.weights.copy_(torch.as_tensor(estimate.weights))
-    model.layer.noise_root.copy_(
-        torch.as_tensor(estimate.noise).diag().clamp_min(1e-9).sqrt().diag()
-    )
-    for parameter in (model.layer.intercept, model.layer.covariate_effects):
-        parameter.copy_(parameter @ free)
-    latents = [model.posterior(*as_tensors(batch, "cpu")).mean for batch in cohort.batches()]
+    measured = calibrate(cohort, channels)
+    measured.model.layer = linear_layer(measured, dag)
     return Fit(
         Graph(cohort.names, dag),
-        torch.cat(latents).numpy(),
+        posterior_means(measured),
         moments=measured.moments,
-        model=model,
+        model=measured.model,
         notes=_notes(causal_layer, epochs, learning_rate, threshold),
     )
 

@@ -16,7 +16,10 @@ from mc2vae_plugin.metrics import compare, equivalence_class, latent_recovery
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.results.result import Result
 
-_OURS: dict[str, dict[str, Any]] = {"linear channels": {}, "neural channels": {"decoder": "mlp"}}
+_OURS: dict[str, dict[str, Any]] = {
+    "linear channels": {"decoder": "linear"},
+    "neural channels": {"decoder": "mlp"},
+}
 _PAPER = {"the preprint's 500 epochs": {"method": "mc2vae-paper"}}
 _BASELINES = {f"{name} on summaries": {"method": name} for name in ("pc", "ges", "lingam")}
 
