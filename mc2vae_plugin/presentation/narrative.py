@@ -85,9 +85,9 @@ def _own_method(result: "Result") -> list[str]:
         rest = ", and the rest were linear" if len(neural) < len(nodes) else ""
         decoders = f"Neural decoders were used for {listed(neural)}{rest}."
     parts = [
-        f"The graph was estimated with MC²VAE ({_software(result)}), which models each channel as a "
-        "noisy measurement of causal latents and private factors, and joins the latents in a "
-        "structural causal model.",
+        f"The graph was estimated with MC²VAE ({_software(result)}), which models each channel "
+        "as a noisy measurement of causal latents and private factors, and joins the latents in "
+        "a structural causal model.",
         f"Each channel had one causal latent{f', except that {listed(blocks)}' if blocks else ''}.",
         decoders,
     ]
