@@ -1,7 +1,7 @@
 """Checks that concern several channels at once."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -31,61 +31,72 @@ def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str,
                     f"({reasons[name]:.200}). Give it a column that varies, or leave it out."
                 )
     usable = {name: channel for name, channel in learnt.items() if len(channel.scale.kept)}
-    for name, reason in _redundant(usable):
+    for name, where, reason in _Pool(usable).redundant():
         if not inferred or name == COVARIATES or len(learnt[name].scale.columns.labels) > 1:
             raise InputError(
-                f"{reason}. Shared data would show up as an edge, so keep it in one place only."
+                f"{where} is a {reason}. Shared data would show up as an edge, so keep it in "
+                "one place only."
             )
-        reasons[name] = reason.split(" is a ", 1)[-1]
+        reasons[name] = reason
     return reasons
 
 
-def _redundant(learnt: Mapping[str, Learnt]) -> list[tuple[str, str]]:
-    """Return (channel, sentence) for the columns that repeat other channels' columns."""
-    # Covariates come first, since of two equal columns it is the later that goes.
-    names = sorted(learnt, key=lambda name: name != COVARIATES)
-    if len(names) < 2:
-        return []
-    profiles = [learnt[name].linear for name in names]
-    kept = [c.scale.kept[c.linear.varies[c.scale.kept]] for c in map(learnt.__getitem__, names)]
-    owner = np.repeat(np.arange(len(names)), [len(k) for k in kept])
-    column = np.concatenate(kept)
+class _Pool:
+    """The varying working columns of all channels, numbered consecutively."""
 
-    def where(j: int) -> str:
-        scale = learnt[names[owner[j]]].scale
-        label = scale.info.columns[np.searchsorted(scale.kept, column[j])]
+    def __init__(self, learnt: Mapping[str, Learnt]) -> None:
+        # Covariates come first, since of two equal columns it is the later that goes.
+        self.channels = [learnt[name] for name in sorted(learnt, key=lambda n: n != COVARIATES)]
+        self.kept = [c.scale.kept[c.linear.varies[c.scale.kept]] for c in self.channels]
+        self.owner = np.repeat(np.arange(len(self.kept)), [len(k) for k in self.kept])
+        self.column = np.concatenate([*self.kept, np.empty(0, dtype=int)])
+
+    def redundant(self) -> Iterator[tuple[str, str, str]]:
+        """Yield (channel, column, reason) for columns that repeat those of other channels."""
+        if len(self.channels) < 2:
+            return
+        for j, sources in self._combinations() or self._copies():
+            kind = "duplicate" if len(sources) == 1 else "linear combination"
+            others = ", ".join("c" + self._describe(k)[1:] for k in sources[:4])
+            reason = f"{kind} of {others}{' and more' if len(sources) > 4 else ''}"
+            yield self.channels[self.owner[j]].scale.columns.channel, self._describe(j), reason
+
+    def _describe(self, j: int) -> str:
+        scale = self.channels[self.owner[j]].scale
+        label = scale.info.columns[np.searchsorted(scale.kept, self.column[j])]
         return describe_column(scale.columns.channel, label)
 
-    def sentence(j: int, sources: list[int]) -> tuple[str, str]:
-        kind = "duplicate" if len(sources) == 1 else "linear combination"
-        others = ", ".join("c" + where(k)[1:] for k in sources[:4])
-        others += " and more" if len(sources) > 4 else ""
-        return names[owner[j]], f"{where(j)} is a {kind} of {others}"
+    def _combinations(self) -> list[tuple[int, list[int]]]:
+        """Look for totals only beside a one-column channel, which is where they are put."""
+        narrow = len(self.owner) <= min(MAX_WIDTH // 4, len(self.channels[0].values) // 2)
+        if not (narrow and any(len(k) == 1 for k in self.kept)):
+            return []
+        pairs = zip(self.channels, self.kept, strict=True)
+        z = np.hstack([channel.linear.standardised(kept) for channel, kept in pairs])
+        gaps = np.isnan(z)
+        tabular = np.array([not c.scale.columns.image_shape for c in self.channels])[self.owner]
+        relations = find_combinations(np.where(gaps, 0, z), gaps if gaps.any() else None, tabular)
+        across = [r for r in relations if (self.owner[r.sources] != self.owner[r.target]).any()]
+        return [(r.target, r.sources.tolist()) for r in across]
 
-    n, width = len(profiles[0].z), len(owner)
-    if any(len(k) == 1 for k in kept) and width <= min(MAX_WIDTH // 4, n // 2):
-        z = np.hstack([p.z[:, k] for p, k in zip(profiles, kept, strict=True)])
-        gaps = np.hstack([np.isnan(p.standardised(k)) for p, k in zip(profiles, kept, strict=True)])
-        relations = find_combinations(z, gaps if gaps.any() else None, np.ones(width, dtype=bool))
-        if relations:
-            return [sentence(r.target, r.sources.tolist()) for r in relations]
-    prints = np.hstack(
-        [learnt[name].fingerprints[:, k] for name, k in zip(names, kept, strict=True)]
-    )
-    found = []
-    for first, *copies in (group.tolist() for group in alike(prints)):
-        for j in copies:
-            a, b = (profiles[owner[k]].z[:, column[k]] for k in (first, j))
-            if owner[j] != owner[first] and copy_sign(a, b):
-                found.append((j, first))
-    # Two wide channels may share a rare pattern by chance, but not most of their columns.
-    shared = Counter(owner[j] for j, _ in found)
-    return [
-        sentence(j, [first])
-        for j, first in found
-        if learnt[names[owner[j]]].distinctive[column[j]]
-        or 2 * shared[owner[j]] > len(kept[owner[j]])
-    ]
+    def _copies(self) -> list[tuple[int, list[int]]]:
+        pairs = zip(self.channels, self.kept, strict=True)
+        owner, found = self.owner, []
+        for group in alike(np.hstack([channel.fingerprints[:, kept] for channel, kept in pairs])):
+            first = int(group[0])
+            for j in group[owner[group] != owner[first]].tolist():
+                if copy_sign(
+                    *(self.channels[owner[k]].linear.z[:, self.column[k]] for k in (first, j))
+                ):
+                    found.append((j, first))
+        # Two wide channels may share a rare pattern by chance, but not most of their columns.
+        shared = Counter(owner[j] for j, _ in found)
+        return [
+            (j, [first])
+            for j, first in found
+            if self.channels[owner[j]].distinctive[self.column[j]]
+            or 2 * shared[owner[j]] > len(self.kept[owner[j]])
+        ]
 
 
 def refuse_thin_overlap(learnt: Mapping[str, Learnt]) -> None:

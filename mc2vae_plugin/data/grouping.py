@@ -92,7 +92,7 @@ def group_columns(
     groups: dict[str, Selection] = {}
     for name, rest in rests.items():
         if tables[name].image_shape:
-            raise InputError("data is one stack of images. Pass a mapping of two or more channels.")
+            return {"images": rest}, False
         inner = channels is None and any(map(is_pair, rest.labels))
         for group, columns in _groups(rest, inner, by_prefix=channels is not None).items():
             if group in groups:

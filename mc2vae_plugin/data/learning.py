@@ -7,12 +7,19 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import FREE_TEXT
-from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDINAL, Draft
+from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDINAL, UNDECIDED, Draft
 from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import ChannelScale, Columns
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
-from mc2vae_plugin.data.treatments.fences import NO_LIMITS, Fences, fit_limits
+from mc2vae_plugin.data.treatments.fences import (
+    NO_LIMITS,
+    Fences,
+    RowFence,
+    far_rows,
+    fit_limits,
+    row_sizes,
+)
 from mc2vae_plugin.data.treatments.logs import Logs, prefer_logs
 from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
 from mc2vae_plugin.data.treatments.ranked import Ranked
@@ -53,10 +60,12 @@ def learn_images(columns: Columns, raw: Numbers) -> Learnt:
     profile, width = profile_columns(x), x.shape[1]
     centre = np.nan_to_num(profile.centre)
     spread = np.full(width, np.sqrt(np.mean((profile.spread * profile.varies) ** 2)) or 1.0)
-    fences = Fences(np.repeat(NO_LIMITS, width, axis=1))
-    kept = np.arange(width if profile.varies.any() else 0)
     scale = ChannelScale(
-        columns, None, fences, None, None, None, centre, spread, kept, None, {}, {}
+        columns=columns,
+        fences=Fences(np.repeat(NO_LIMITS, width, axis=1)),
+        centre=centre,
+        spread=spread,
+        kept=np.arange(width if profile.varies.any() else 0),
     )
     return Learnt(scale, scale.apply(x), profile, profile.fingerprints(), np.zeros(width, bool))
 
@@ -74,40 +83,69 @@ def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
     usable, relations, dropped = _prune(draft, x, linear, fingerprints)
     kept = np.flatnonzero(usable)
 
-    scores, counts, final = None, None, linear
-    if draft.kinds.any():
-        logs = logs.subset(usable[logs.columns]) if logs else None
-        scored = np.flatnonzero(usable & np.isin(draft.kinds, [BINARY, ORDINAL, CENSORED]))
-        if len(scored):
-            scores = Scores.fit(x, {int(j): bool(draft.kinds[j] != CENSORED) for j in scored})
-        if len(counted := np.flatnonzero(usable & (draft.kinds == COUNTS))):
-            counts = _fit_counts(draft, x, counted)
-        if steps := [step for step in (logs, scores, counts) if step]:
-            x = x.copy(order="K")
-            for step in steps:
-                x[:, step.columns] = step.forward(x.take(step.columns, axis=1))
-            final = profile_columns(x)
+    logs = logs.subset(usable[logs.columns]) if logs else None
+    scores, counts = _fit_scores(draft, x, usable), _fit_counts(draft, x, usable)
+    final = linear
+    if steps := [step for step in (logs, scores, counts) if step]:
+        x = x.copy()
+        for step in steps:
+            x[:, step.columns] = step.forward(x.take(step.columns, axis=1))
+        final = profile_columns(x)
+    row_fence, fenced = _fence_rows(draft, x, final, usable)
+    wild += final.count - fenced.count
 
-    rebuild = Rebuild.fit(relations, linear.centre, linear.spread) if relations else None
+    treatments, remarks = _describe(draft, usable, dropped, wild)
     scale = ChannelScale(
-        draft.columns,
-        draft.indicators,
-        fences,
-        logs,
-        scores,
-        counts,
-        final.centre,
-        final.spread,
-        kept,
-        rebuild,
-        *_describe(draft, usable, dropped, wild),
+        columns=draft.columns,
+        indicators=draft.indicators,
+        fences=fences,
+        logs=logs,
+        scores=scores,
+        counts=counts,
+        centre=fenced.centre,
+        spread=fenced.spread,
+        row_fence=row_fence,
+        kept=kept,
+        rebuild=Rebuild.fit(relations, linear.centre, linear.spread) if relations else None,
+        treatments=treatments,
+        remarks=remarks,
     )
-    values = final.standardised(None if usable.all() else kept)
+    values = fenced.standardised(None if usable.all() else kept)
     distinctive = usable & (linear.count > 12 * draft.kurtosis)
     return Learnt(scale, values, linear, fingerprints, distinctive, draft.codes, int(wild.sum()))
 
 
-def _fit_counts(draft: Draft, x: Floats, columns: Ints) -> Counts:
+def _fence_rows(
+    draft: Draft, x: Floats, profile: Profile, usable: Bools
+) -> tuple[RowFence | None, Profile]:
+    """Return a row fence if some subjects need one, and the profile of `x` without them."""
+    if draft.is_covariates or not draft.suspects.any():
+        return None, profile
+    columns = np.flatnonzero(usable & ((draft.kinds == UNDECIDED) | (draft.kinds == LOG)))
+    if len(columns) < _SELF_SUFFICIENT:
+        return None, profile
+    sizes = row_sizes(profile.standardised(columns))
+    if not np.nanmax(sizes) > 3 or not (far := far_rows(sizes)).any():
+        return None, profile
+    rest = profile_columns(np.where(far[:, None], np.nan, x))
+    sizes = row_sizes(((x - rest.centre) / rest.spread)[:, columns])
+    inner, outer = np.nanmax(sizes[~far]), sizes[far].min()
+    if not (inner < outer and rest.varies[usable].all()):
+        return None, profile
+    return RowFence(columns, np.array([(inner + outer) / 2])), rest
+
+
+def _fit_scores(draft: Draft, x: Floats, usable: Bools) -> Scores | None:
+    kinds = draft.kinds
+    scored = (usable & ((kinds == BINARY) | (kinds == ORDINAL) | (kinds == CENSORED))).nonzero()[0]
+    discrete = {int(j): bool(kinds[j] != CENSORED) for j in scored}
+    return Scores.fit(x, discrete) if discrete else None
+
+
+def _fit_counts(draft: Draft, x: Floats, usable: Bools) -> Counts | None:
+    columns = (usable & (draft.kinds == COUNTS)).nonzero()[0]
+    if not len(columns):
+        return None
     if len(columns) < 3:
         raise InputError(
             f"Channel {draft.columns.channel!r} has {len(columns)} usable column(s) of counts, too "

@@ -1,7 +1,7 @@
 """One channel's way to the working scale, and back."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.sources.cells import Categories
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.counts import Counts
-from mc2vae_plugin.data.treatments.fences import Fences
+from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
@@ -72,24 +72,25 @@ class Columns:
         return frame.set_axis(pd.Index(self.labels), axis=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ChannelScale:
     """The steps, in order. Those after `indicators` see its expanded columns."""
 
     columns: Columns
-    indicators: Indicators | None
+    indicators: Indicators | None = None
     fences: Fences
-    logs: Logs | None
-    scores: Scores | None
-    counts: Counts | None
+    logs: Logs | None = None
+    scores: Scores | None = None
+    counts: Counts | None = None
     centre: Floats
     spread: Floats
+    row_fence: RowFence | None = None
     #: The columns that reach the working scale.
     kept: Ints
-    rebuild: Rebuild | None
+    rebuild: Rebuild | None = None
     #: By the user's column: each treatment other than "continuous", and any remark.
-    treatments: dict[int, str]
-    remarks: dict[int, str]
+    treatments: dict[int, str] = field(default_factory=dict)
+    remarks: dict[int, str] = field(default_factory=dict)
 
     @cached_property
     def info(self) -> ChannelInfo:
@@ -117,14 +118,14 @@ class ChannelScale:
             z = self._standardise(x)
             low, high = self._inside
             if not (np.fmin.reduce(z, axis=None) < low or np.fmax.reduce(z, axis=None) > high):
-                return self._keep(z)
+                return self._finish(z)
         self.columns.refuse_infinities(given)
         x = np.where(self.fences.wild(x, self.columns.channel != COVARIATES), np.nan, x)
         x = x.astype(float, copy=False)
         for step in (self.logs, self.scores, self.counts):
             if step:
                 x[:, step.columns] = step.forward(x[:, step.columns])
-        return self._keep(self._standardise(x))
+        return self._finish(self._standardise(x))
 
     def depth(self, raw: Numbers) -> Floats | None:
         """Return the subjects' log depths, if the channel holds counts."""
@@ -166,5 +167,7 @@ class ChannelScale:
         z *= 1 / self.spread
         return z
 
-    def _keep(self, z: Floats) -> Floats:
+    def _finish(self, z: Floats) -> Floats:
+        if self.row_fence:
+            z[self.row_fence.wild(z)] = np.nan
         return z if len(self.kept) == z.shape[1] else z.take(self.kept, axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 from mc2vae_plugin.data.scale import ChannelScale, Columns
 from mc2vae_plugin.data.sources.cells import Categories
 from mc2vae_plugin.data.treatments.counts import Counts
-from mc2vae_plugin.data.treatments.fences import Fences
+from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
@@ -22,6 +22,7 @@ _STEPS: dict[str, Any] = {
     "logs": Logs,
     "scores": Scores,
     "counts": Counts,
+    "row_fence": RowFence,
     "rebuild": Rebuild,
 }
 _ARRAYS = ("centre", "spread", "kept")
@@ -59,13 +60,13 @@ def scale_from_state(
         {j: Categories(tuple(levels), ordered) for j, levels, ordered in state["categories"]},
         state["missing"],
     )
-    parts: dict[str, Any] = dict.fromkeys(_STEPS)
+    parts: dict[str, Any] = {}
     for name in state["steps"]:
         kind = _STEPS[name]
         parts[name] = kind(*(arrays[f"{prefix}{name}.{f.name}"] for f in fields(kind)))
     parts |= {name: arrays[prefix + name] for name in _ARRAYS}
     parts |= {name: dict(state[name]) for name in _BY_COLUMN}
-    return ChannelScale(columns, **parts)
+    return ChannelScale(columns=columns, **parts)
 
 
 def _plain(label: Hashable) -> Any:

@@ -69,7 +69,8 @@ def read_study(
             "or use fewer covariates."
         )
     notes = [*tables.notes, *layout.subjects.notes, *_notes(learnt, dropped)]
-    table = None if tables.separate else [str(x) for x in next(iter(tables.data.values())).labels]
+    lone = next(iter(tables.data.values()))
+    table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
     return cohort, Schema(scales, tuple(notes), dropped, None if id is None else str(id), table)
 
 

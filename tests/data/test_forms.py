@@ -122,6 +122,13 @@ def test_images_keep_every_pixel_on_one_scale(rng):
         schema.prepare(images[:, :3])
 
 
+def test_a_bare_stack_of_images_is_one_channel_and_may_repeat_pixels(rng):
+    images = rng.random((60, 2, 3)).repeat(2, axis=1)
+    cohort, schema = read_study(images, covariates=rng.random(60), min_channels=1)
+    assert cohort.names == ("images",)
+    assert_allclose(schema.prepare(images).original("images"), images)
+
+
 def halves(p):
     return {
         "mri": p["mri"].set_axis(np.arange(60))[:30],

@@ -67,6 +67,15 @@ def test_wild_cells_and_rows_become_gaps_and_leave_the_scale_alone(rng, zscore):
     assert info.keeps_shape
 
 
+def test_a_subject_who_is_far_out_in_every_column_is_wild(rng, zscore):
+    x = zscore(measured(rng.normal(size=N), rng, noise=1.5))
+    x[:10] += 5.5
+    cohort, schema = read_study({"x": x}, min_channels=1)
+    expected = zscore(np.r_[np.full((10, 5), np.nan), x[10:]])
+    for study in (cohort, schema.prepare({"x": x}).cohort):
+        assert_allclose(study.sample.channels["x"], expected, atol=1e-9)
+
+
 def test_a_distant_subgroup_is_not_wild(rng):
     x = measured(rng.normal(size=N) + 40 * (np.arange(N) < 0.09 * N), rng)
     assert not np.isnan(treat(x)[0]).any()

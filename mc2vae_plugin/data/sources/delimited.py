@@ -84,16 +84,12 @@ def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTa
     decimal = decimal_mark(cell for row in body for cell in row[:_HEAD_COLUMNS])
     decimal = decimal or ("?" if delimiter == ";" else "")
     ids = {*Names(labels).find(id), *(j for j, label in enumerate(labels) if is_id_name(label))}
-    skipped = ends[header.start]
     frame = pd.read_csv(
-        # Empty lines stand in for the header, so that errors give the file's own line numbers.
-        io.BytesIO(
-            ("\n" * skipped + text.split("\n", skipped)[-1].rstrip("\n") * bool(body)).encode()
-        ),
+        io.BytesIO((text if width > 1 else text.rstrip("\n")).encode()),
         sep=delimiter,
         header=None,
         names=range(width),
-        skiprows=skipped,
+        skiprows=header.start,
         # In a file of one column, an empty line is a gap.
         skip_blank_lines=width > 1,
         # No number contains "?", so a file in doubt is left for `cells` to decide or refuse.

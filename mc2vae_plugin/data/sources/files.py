@@ -7,13 +7,12 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from mc2vae_plugin.data.limits import MIN_SUBJECTS
 from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.data.sources.delimited import parse_delimited, read_text, sniff_delimiter
 from mc2vae_plugin.data.sources.memory import in_memory_table
-from mc2vae_plugin.data.sources.table import SMALL_CELLS, FrameTable, Table
+from mc2vae_plugin.data.sources.table import SMALL_CELLS, Table
 from mc2vae_plugin.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -109,6 +108,4 @@ def _read_parquet(path: Path) -> Table:
     from mc2vae_plugin.data.sources.streamed import ParquetTable
 
     table = ParquetTable(path)
-    if table.length * len(table.labels) > SMALL_CELLS:
-        return table
-    return FrameTable(pd.read_parquet(path), indexed=table.index is not None)
+    return table if table.length * len(table.labels) > SMALL_CELLS else table.load()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.data.sources.table import ArrayTable, Numbers, Rows, Table, pick
+from mc2vae_plugin.data.sources.table import ArrayTable, FrameTable, Numbers, Rows, Table, pick
 
 _WINDOW_BYTES = 64_000_000
 #: Touching one cell can make this much of a file resident.
@@ -115,6 +115,13 @@ class ParquetTable(Table):
                         chunk, filled = np.empty_like(chunk), 0
         if filled:
             yield chunk[:, :filled].T
+
+    def load(self) -> FrameTable:
+        """Return the whole table."""
+        # Not pandas.read_parquet, whose scanner takes gigabytes for 30,000 short columns.
+        with self._open() as file:
+            frame = file.read(use_threads=False).to_pandas(use_threads=False)
+        return FrameTable(frame, indexed=self.index is not None)
 
     def column(self, position: int) -> "pd.Series[Any]":
         with self._open() as file:

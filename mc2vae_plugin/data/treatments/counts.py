@@ -29,7 +29,7 @@ _LOWEST, _HIGHEST, _STEP = -16.0, 28.0, 1 / 128
 _GRID = round((_HIGHEST - _LOWEST) / _STEP)
 _SIGMA_STEP, _SIGMAS = 0.125, 17
 #: The noise at each depth is measured on at most this many subjects.
-_NOISE_ROWS = 400
+_NOISE_ROWS = 200
 
 
 @dataclass(frozen=True)

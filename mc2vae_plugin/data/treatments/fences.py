@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.ranked import Ranked
 
 #: Beyond this share of a column, far values are a subgroup and not a few mistakes.
 _MOST_WILD = 0.08
+_MOST_FAR_ROWS = 0.025
 #: A fence that only an infinity passes.
 _OPEN = float(np.finfo(float).max)
 NO_LIMITS = np.array([[-_OPEN], [-_OPEN], [_OPEN], [_OPEN]])
@@ -34,6 +35,37 @@ class Fences:
         return wild
 
 
+@dataclass(frozen=True)
+class RowFence:
+    """A limit on a row's root mean square on the working scale.
+
+    It catches a subject who is far out in every column, but in none far enough to be wild.
+    """
+
+    columns: Ints
+    #: One number.
+    limit: Floats
+
+    def wild(self, z: Floats) -> Bools:
+        """Flag the rows beyond the limit."""
+        return row_sizes(z[:, self.columns]) > self.limit
+
+
+def row_sizes(z: Floats) -> Floats:
+    """Return each row's root mean square over its observed cells; NaN if it has none."""
+    observed = ~np.isnan(z)
+    filled = np.where(observed, z, 0.0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", filled, filled) / observed.sum(axis=1)))
+
+
+def far_rows(sizes: Floats) -> Bools:
+    """Flag the few rows whose sizes a void parts from all the rest."""
+    ranked = Ranked(sizes[:, None])
+    far = sizes > max(_upper_fence(ranked, 1, void_only=True)[0], 3 * ranked.quantiles([0.5])[0, 0])
+    return np.asarray(far & (far.sum() <= max(2, _MOST_FAR_ROWS * ranked.count[0])))
+
+
 def fit_limits(x: Floats, ranked: Ranked) -> Floats:
     """Return `Fences.limits` that each column's own tails support."""
     median = ranked.quantiles([0.5])[0]
@@ -46,13 +78,13 @@ def fit_limits(x: Floats, ranked: Ranked) -> Floats:
     return np.array([low, low / 2 + median / 2, high / 2 + median / 2, high])
 
 
-def _upper_fence(ranked: Ranked, sign: int) -> Floats:
+def _upper_fence(ranked: Ranked, sign: int, void_only: bool = False) -> Floats:
     n = ranked.count
     q10, median, q70, q90 = ranked.quantiles([0.1, 0.5, 0.7, 0.9], sign)
     deviation = (q90 - q10) / 2.563
     # An exponential tail through the 70% and 90% points passes this once in 400 columns.
     tail = q90 + (q90 - q70) / np.log(3) * (np.log(np.maximum(n, 10) / 10) + 6)
-    fence = np.maximum(tail, median + 6 * deviation)
+    fence = np.maximum(tail, _OPEN if void_only else median + 6 * deviation)
 
     # Nearer values are wild too if a void parts them from the 20 below: in an exponential or
     # lighter tail, the top spacing is about the mean excess of those 20, or less.
