@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.data.batch import Batch
+from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.methods.contract import Fit
@@ -88,12 +89,19 @@ class Result:
 
     @property
     def covariate_effects(self) -> pd.DataFrame:
-        """Each covariate's direct effect on each latent, in standard deviations of both."""
+        """Each covariate's direct effect on each latent, in standard deviations of the latent.
+
+        It is that of one standard deviation of a number, or of a category against the commonest.
+        """
         names = self._nodes.latent_names
         if self.fit.model is None:
             return pd.DataFrame(columns=names, dtype=float)
         effects = self.fit.model.layer.covariate_effects.detach() / latent_scale(self.fit.model)[1]
-        return pd.DataFrame(effects.numpy(), pd.Index(self.schema.covariates), names)
+        table = pd.DataFrame(effects.numpy(), pd.Index(self.schema.covariates), names)
+        if (scale := self.schema.scales.get(COVARIATES)) and scale.indicators:
+            steps = np.where(scale.indicators.level >= 0, scale.spread, 1.0)[scale.kept]
+            table = table.div(steps, axis=0)
+        return table
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -92,7 +92,11 @@ def test_a_result_can_travel_between_processes(funnel):
 def test_covariate_effects_are_reported_for_each_latent(simulate):
     study = simulate({"age": {}, "a": {"age": 0.5}, "b": {"a": 0.6}}, hidden=["age"])
     age = pd.DataFrame({"age": 70 + 8 * study.latents["age"]}, study.data["a"].index)
+    age["site"] = np.where(np.arange(2000) % 4, "north", "south")
+    study.data["b"] += np.outer(age["site"] == "south", 0.4 * study.slopes)
     result = discover(study.data, covariates=age, knowledge={"tiers": [["a"], ["b"]]})
     effects = result.covariate_effects.loc["age"]
     assert effects["a"] * study.sign(result, "a") == pytest.approx(0.5, abs=0.05)
     assert effects["b"] == pytest.approx(0, abs=0.05)
+    south = result.covariate_effects.loc["site=south", "b"] * study.sign(result, "b")
+    assert south == pytest.approx(0.4, abs=0.1)

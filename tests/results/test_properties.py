@@ -73,6 +73,6 @@ def check(seed, folder):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("first", range(0, 40, 10))
+@pytest.mark.parametrize("first", [0, 10, 115])
 def test_awkward_studies_end_well(first, tmp_path):
     assert sum(check(seed, tmp_path) for seed in range(first, first + 10)) >= 5

@@ -17,6 +17,23 @@ from mc2vae_plugin.results.effects.linear import LinearEffects
 UNRELIABLE = 0.5
 _MOST_NAMED = 5
 
+_WEAK = (
+    "Measured with more noise than signal (reliability): {}. Edges there are easily missed. "
+    "More or better columns would help."
+)
+_MISFIT = (
+    "Correlated beyond what the graph explains, though they have no edge: {}. An edge may be "
+    "missing or wrongly forbidden."
+)
+_LEFTOVER = (
+    "Columns correlate across channels beyond what the latents carry: {}. Look for a shared "
+    "batch or device to add as a covariate, or allow more latents."
+)
+_HIDDEN = (
+    "These pairs look like effects of a hidden common cause: {}. Causal paths that happen to "
+    "cancel look the same. Do not read their edges as causal without other evidence."
+)
+
 
 class GraphFit(NamedTuple):
     """The likelihood-ratio test of the graph against a free covariance of the latents."""
@@ -50,20 +67,13 @@ class Diagnostics:
     def messages(self) -> list[str]:
         """A few sentences for each check that fired; empty if all is quiet."""
         weak = self.channels["reliability"].pipe(lambda values: values[values < UNRELIABLE])
-        listed = {
-            "Measured with more noise than signal (reliability): {}. Edges there are easily "
-            "missed. More or better columns would help.": _listed(weak.to_dict()),
-            "Correlated beyond what the graph explains, though they have no edge: {}. An edge "
-            "may be missing or wrongly forbidden.": _flagged(self.misfit),
-            "Columns correlate across channels beyond what the latents carry: {}. Look for a "
-            "shared batch or device to add as a covariate, or allow more latents.": _flagged(
-                self.leftover
-            ),
-            "These pairs look like effects of a hidden common cause: {}. Causal paths that happen to "
-            "cancel look the same. Do not read their edges as causal without other "
-            "evidence.": _flagged(self.hidden_causes),
+        findings = {
+            _WEAK: _listed(weak.to_dict()),
+            _MISFIT: _flagged(self.misfit),
+            _LEFTOVER: _flagged(self.leftover),
+            _HIDDEN: _flagged(self.hidden_causes),
         }
-        messages = [template.format(found) for template, found in listed.items() if found]
+        messages = [template.format(found) for template, found in findings.items() if found]
         if self.graph_fit and self.graph_fit.p_value < pairs.FALSE_ALARMS / 10:
             deviance, freedom, p = self.graph_fit
             messages.append(

@@ -92,7 +92,7 @@ class CurvedEffects:
         paths = torch.linalg.inv(torch.eye(len(tied)) - self.layer.weights)
         root = (paths.T @ self.layer.noise_root).detach()
         predictors = np.append(cause, self.nodes.adjustment(cause, parents))
-        slopes = torch.linalg.lstsq(root[predictors].T, root.T).solution[0]
+        slopes = (torch.linalg.pinv(root[predictors].T) @ root.T)[0]
         effect, variance = self._contrast(cause, outcome, between, tied, slopes)
         # The slopes are estimates too. Past the tied latents, allow for the least certain.
         others = np.flatnonzero(tied.numpy() & (slopes.abs().numpy() > 1e-9))
@@ -136,9 +136,9 @@ class CurvedEffects:
         result = []
         for j in range(len(self.scale)):
             seen = self._features(self.evidence, j)
-            known = seen @ torch.linalg.lstsq(seen, self._features(self.s, j)).solution
+            known = seen @ (torch.linalg.pinv(seen) @ self._features(self.s, j))
             outcome = self.evidence[:, j : j + 1]
-            residual = outcome - known @ torch.linalg.lstsq(known, outcome).solution
+            residual = outcome - known @ (torch.linalg.pinv(known) @ outcome)
             bread = torch.linalg.pinv(known.T @ known, hermitian=True)
             meat = (known * residual).T @ (known * residual)
             result.append(bread @ meat @ bread * len(seen) / self.regression.n)

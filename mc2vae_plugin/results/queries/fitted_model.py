@@ -131,7 +131,9 @@ class FittedModel:
     def _moved(self, m: int, x: Tensor, old: Tensor, new: Tensor, c: Tensor) -> Tensor:
         channel, block = self._parts[m]
         h = channel.infer_private(x, old[:, block], c)
-        return x + (channel.decode(new[:, block], h, c) - channel.decode(old[:, block], h, c))
+        before, after = (channel.decode(s[:, block], h, c) for s in (old, new))
+        # Gaps get values here, as a redundant column may be rebuilt from them.
+        return after + (x - before).nan_to_num()
 
     @torch.no_grad()
     def _expected(self, cohort: Cohort) -> list[tuple[str, Floats]]:
