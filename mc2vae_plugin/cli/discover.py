@@ -36,7 +36,7 @@ from mc2vae_plugin.errors import InputError
 @click.option("--forbid", metavar="A B", nargs=2, multiple=True, help="Rule out A -> B.")
 @click.option("--method", metavar="NAME", help="mc2vae (default), or a baseline such as pc.")
 @click.option("--latents", metavar="[CHANNEL=]N", multiple=True, help="auto (default), or a count.")
-@click.option("--decoder", metavar="[CHANNEL=]KIND", multiple=True, help="linear (default) or mlp.")
+@click.option("--decoder", metavar="[CHANNEL=]KIND", multiple=True, help="linear, mlp or conv.")
 @click.option("--summary", metavar="NAME", help="A baseline's summary of each channel.")
 @click.option("--device", metavar="NAME", help="A torch device: cpu (default), cuda, ...")
 @click.option("--seed", metavar="N", type=int, help="The seed of every random choice (default 0).")

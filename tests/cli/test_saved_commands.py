@@ -100,7 +100,7 @@ def test_images_go_to_arrays_and_shared_column_names_get_their_channel(table, ru
     header = run("impute tables genes.npy protein.npy").stdout.splitlines()[0]
     assert header == "subject,genes:0,genes:1,genes:2,protein:0,protein:1,protein:2"
 
-    run("discover genes.npy scan.npy --save images")
+    run("discover genes.npy scan.npy --decoder linear --save images")
     assert "folder" in run("impute images genes.npy scan.npy", code=2).stderr
     run("impute images genes.npy scan.npy --out filled")
     np.testing.assert_array_equal(np.load("filled/scan.imputed.npy"), arrays["scan"])
