@@ -81,7 +81,7 @@ def report(folder: Path, pages: Sequence[Path]) -> None:
 def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
     """Time each feature, with its peak memory, beside its fastest peer or a stated floor.
 
-    All rows take several minutes, 3 GB of memory and 4 GB in the temporary folder. Keep the
+    All rows take minutes, gigabytes of memory and 4 GB in the temporary folder. Keep the
     machine otherwise idle.
     """
     from mc2vae_benchmarks.reporting import tables

@@ -42,7 +42,7 @@ def test_memory_is_the_rise_during_the_call(monkeypatch):
 
 def test_shared_work_is_timed_once_and_multiplied(monkeypatch):
     costs = iter([measuring.Cost(2.0, 7.0)])
-    monkeypatch.setattr(measuring, "measure", lambda _: next(costs))
+    monkeypatch.setattr(measuring, "measure", lambda *_: next(costs))
     measurer = measuring.Measurer()
     assert measurer.cost(Work("a", "b", list)) == measuring.Cost(2.0, 7.0)
     assert measurer.cost(Work("a", "b", list, times=3)) == measuring.Cost(6.0, 7.0)

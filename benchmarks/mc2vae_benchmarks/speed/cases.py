@@ -66,8 +66,9 @@ def _both(
 
 def _reading() -> Iterator[Case]:
     for kind in ("csv", "tsv", "xlsx", "parquet", "npy"):
-        rows = (400, 4000) if kind == "xlsx" else (2000, 50_000)
-        for size, scenario in zip(_SIZES, (f"noisy:n={n}" for n in rows), strict=True):
+        # Excel is slow to write, and a large TSV would repeat the large CSV.
+        rows = {"xlsx": (400, 4000), "tsv": (2000,)}.get(kind, (2000, 50_000))
+        for size, scenario in zip(_SIZES, (f"noisy:n={n}" for n in rows), strict=False):
             ours, command = work.read(scenario, kind), work.fit_command(scenario, kind)
             yield from _both(f"read-{kind}-{size}", ours, command, work.bare_read(scenario, kind))
 

@@ -1,6 +1,8 @@
 """Time and memory of each case, inside a child process."""
 
+import ctypes
 import os
+import platform
 import statistics
 import threading
 import tracemalloc
@@ -51,24 +53,25 @@ class Measurer:
         """Measure `work`, unless an earlier case has."""
         key = work.name, work.scenario
         if key not in self._known:
-            self._known[key] = measure(work.prepare())
+            self._known[key] = measure(work.prepare(), work.repeats)
         return Cost(self._known[key].seconds * work.times, self._known[key].megabytes)
 
 
-def measure(call: Call) -> Cost:
+def measure(call: Call, least_repeats: int = 1) -> Cost:
     """Return the median time of warm calls, and the most memory that one adds."""
     seconds, megabytes, loaded_code = _watched(call)
     if loaded_code:
         seconds, megabytes, _ = _watched(call)
-    if seconds >= _LONG:
+    if seconds >= _LONG and least_repeats == 1:
         return Cost(seconds, megabytes)
-    repeats = min(round(_LONG / seconds), _MOST_REPEATS)
+    repeats = max(least_repeats, min(round(_LONG / seconds), _MOST_REPEATS))
     seconds = statistics.median(timed(call, _TIME_LIMIT)[1] for _ in range(repeats))
-    return Cost(seconds, max(megabytes, _traced_megabytes(call)))
+    traced = _traced_megabytes(call) if seconds < _LONG else 0.0
+    return Cost(seconds, max(megabytes, traced))
 
 
 def _traced_megabytes(call: Call) -> float:
-    """Python's and NumPy's own peak. Small calls reuse freed pages, which `_watched` cannot see."""
+    """Python's and NumPy's own peak. In a quick call it can fall between two samples."""
     tracemalloc.start()
     try:
         call()
@@ -79,6 +82,8 @@ def _traced_megabytes(call: Call) -> float:
 
 def _watched(call: Call) -> tuple[float, float, bool]:
     """Time the call, and sample how far the resident memory of our process tree rises."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # pages kept from earlier work would hide the rise
     done, samples = threading.Event(), [_resident(_process_tree())]
 
     def watch() -> None:

@@ -24,10 +24,13 @@ class Work:
     prepare: Callable[[], Call]
     #: The measured time counts this many times.
     times: int = 1
+    #: Timed at least this often, however long it takes.
+    repeats: int = 1
 
 
 def python(name: str, code: str) -> Work:
-    return Work(name, "", lambda: partial(_run, code))
+    """Code in a new process. Many rows share such a floor, so one timing would not do."""
+    return Work(name, "", lambda: partial(_run, code), repeats=3)
 
 
 def command(scenario: str, arguments: Callable[[], list[object]], name: str) -> Work:
