@@ -71,7 +71,7 @@ def test_curves_survive_saving(bowl, tmp_path):
 def test_subject_labels_keep_their_type(index, tmp_path):
     archive.write_archive(tmp_path / "file", {"index": archive.pack_index(index)})
     again = archive.unpack_index(archive.read_archive(tmp_path / "file")["index"])
-    pd.testing.assert_index_equal(again, index)
+    assert again.equals(index) and (again.dtype, again.names) == (index.dtype, index.names)
 
 
 def test_the_file_holds_no_subjects_columns(saved):

@@ -21,6 +21,8 @@ from mc2vae_plugin.results.queries.simulation import (
 from mc2vae_plugin.results.regression import LatentRegression
 
 _SUBJECTS = 4096
+#: A typical change of slope from one standard deviation to the next that counts as a curve.
+_VISIBLE_BEND = 0.15
 
 
 class CurvedEffects:
@@ -40,7 +42,7 @@ class CurvedEffects:
             self.s = settle(lambda s: self.layer.mechanism(s, self.c) + self.noise, self.noise)
         error_sd = torch.from_numpy(np.sqrt(regression.error.diagonal())) * self.scale
         self.evidence = self.s + normals[:, :width] * error_sd
-        self.bent: Tensor = self.layer.bends.ne(0).any(dim=1)
+        self.bent: Tensor = self.layer.bends.ne(0).any(dim=1) | self._visibly_bent()
         self.linked = links_of(self.layer)
 
     def runs(self, cause: int, effect: int) -> bool:
@@ -125,6 +127,16 @@ class CurvedEffects:
         # A small change to a mechanism acts as the same change to its noise would.
         (pull,) = torch.autograd.grad(mean, noise)
         return mean.item(), [pull[:, j] @ self._features(s.detach(), j) for j in range(len(moved))]
+
+    @torch.no_grad()
+    def _visibly_bent(self) -> Tensor:
+        """Return `[i, j]`: whether j's mechanism, spline or not, departs from a line in i."""
+        s, c = self.s[:256], self.c[:256]
+        rows = []
+        for step in self.scale.diag():
+            below, middle, above = (self.layer.mechanism(s + k * step, c) for k in (-1, 0, 1))
+            rows.append((below - 2 * middle + above).square().mean(dim=0).sqrt())
+        return torch.stack(rows) > _VISIBLE_BEND * self.scale
 
     def _features(self, s: Tensor, j: int) -> Tensor:
         bends = bend_basis(s[:, self.bent[:, j]]).flatten(1)
