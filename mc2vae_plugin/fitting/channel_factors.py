@@ -89,7 +89,7 @@ def analyse(
         residual = torch.addmm(filled, design.matrix, coefficients, alpha=-1)
         fit: FactorFit | WideFit
         if wide:
-            covariance, fit = None, fit_wide(residual, n, unseen, least)
+            covariance, fit = None, fit_wide(residual, design.matrix, n, unseen, least)
         else:
             covariance = (residual.T @ residual / n + unseen).cpu().numpy()
             fit = choose_factors(covariance, n, least, noise)

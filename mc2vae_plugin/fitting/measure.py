@@ -43,7 +43,7 @@ class Measurement:
     straight: tuple[str, ...] = ()
 
     def keeps_shape(self, cohort: Cohort, m: int) -> bool:
-        """Tell whether channel m is linear in its latents, with Gaussian error and harmless gaps."""
+        """Tell whether channel m is straight, with Gaussian error and harmless gaps."""
         info, channel = cohort.channels[m], self.model.channels[m]
         linear = info.keeps_shape and info.name in self.straight
         if not linear or not isinstance(channel, LinearChannel):

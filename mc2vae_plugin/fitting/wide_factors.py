@@ -26,25 +26,29 @@ class WideFit(NamedTuple):
     fidelity: Floats
 
 
-def fit_wide(x: Tensor, n: float, unseen_variance: Tensor | float, least: int) -> WideFit:
-    """Factor-analyse centred columns `x`, with n degrees of freedom, by subspace iteration.
+def fit_wide(
+    x: Tensor, design: Tensor, n: float, unseen_variance: Tensor | float, least: int
+) -> WideFit:
+    """Factor-analyse columns `x`, from which `design` is regressed out, by subspace iteration.
 
-    A factor counts if its eigenvalue passes the Marchenko-Pastur edge. `unseen_variance` is what
-    each column's variance lacks because its gaps hold expectations.
+    n degrees of freedom are left. A factor counts if its eigenvalue passes the Marchenko-Pastur
+    edge. `unseen_variance` is what each column's variance lacks because its gaps hold expectations.
     """
     rows, p = x.shape
     squares = x.square()
     variance = squares.sum(dim=0) / n + unseen_variance + 1e-12
     lengths = squares @ (1 / variance)
     limit = max(least, min(MAX_FACTORS, int(n) // 4, p // 3))
-    draws = np.random.default_rng(0).standard_normal((rows, min(limit + _SPARE, p, rows)))
+    draws = np.random.default_rng(0).standard_normal(
+        (rows, min(limit + _SPARE, p, rows - design.shape[1]))
+    )
     # Dealing the random start out by row length makes it independent of the rows' order.
     start = torch.as_tensor(draws, device=x.device)[lengths.argsort().argsort()]
     block = start[:, : least + 2 * _SPARE]
     noise, spread, edge, previous = variance, _row_spread(lengths, p), _noise_edge(n, p), None
     for _ in range(30):
         # Rows are whitened too, or each noisy subject would pass for a factor.
-        basis = torch.linalg.qr(block / spread).Q
+        basis = _basis(block / spread, design / spread)
         spectrum, turn, cross = _principal((basis / spread).T @ x / math.sqrt(n), noise)
         k = min(max(int((spectrum > edge).sum()), least), limit)
         scores = spread * (basis @ turn[:, :k])
@@ -60,8 +64,9 @@ def fit_wide(x: Tensor, n: float, unseen_variance: Tensor | float, least: int) -
         noise = _noise(weighted[0] + 1e-12, cross[:k], spectrum[:k], n)
         along = x @ (cross[:k] / noise).T * math.sqrt(n)
         own = (scores @ (cross[:k] / noise @ cross[:k].T) * n - 2 * along) * scores
-        spread = _row_spread(squares @ (1 / noise) + own.sum(dim=1), p)
-    basis = torch.linalg.qr(scores).Q
+        leverage = (scores / spread).square().sum(dim=1).clamp_max(0.99)
+        spread = _row_spread((squares @ (1 / noise) + own.sum(dim=1)) / (1 - leverage), p)
+    basis = _basis(scores, design)
     cross = basis.T @ x / math.sqrt(n)
     spectrum, turn, cross = _principal(cross, noise)
     noise = _noise(variance, cross, spectrum, n)
@@ -69,6 +74,12 @@ def fit_wide(x: Tensor, n: float, unseen_variance: Tensor | float, least: int) -
     loadings = (cross.T * (1 - 1 / spectrum).sqrt()).cpu().numpy()
     fidelity = _fidelity(spectrum.cpu().numpy(), p / n)
     return WideFit(loadings, noise.cpu().numpy(), basis @ turn * math.sqrt(rows), fidelity)
+
+
+def _basis(block: Tensor, design: Tensor) -> Tensor:
+    """Return an orthonormal basis of what `block` adds to `design`."""
+    basis: Tensor = torch.linalg.qr(torch.cat([design, block], dim=1)).Q
+    return basis[:, design.shape[1] :]
 
 
 def _principal(cross: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,15 +1,28 @@
 """Cheap tests for dependence that no linear model explains."""
 
+import itertools
 import math
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
-from mc2vae_plugin.structure.cumulants import Scores, standardise
+from mc2vae_plugin.structure.cumulants import Scores, dependence, standardise
+from mc2vae_plugin.structure.moments import EvidenceMoments
 
 #: A curve must explain this share of a residual's variance to matter.
 LEAST_SHARE = 0.01
+#: A chi-squared on 5 degrees that chance does not reach, even among many pairs.
+_FIRM_DEPENDENCE = 40
+
+
+def trace_floor(moments: EvidenceMoments) -> Floats:
+    """Return the deviance, (M, M), that an edge must save once mechanisms are known to bend.
+
+    No model then fits exactly, and what it misses shows up as traces of dependence elsewhere. So
+    an edge must explain a share of the noise, however many subjects there are.
+    """
+    return np.asarray(LEAST_SHARE * moments.n * np.minimum.outer(moments.sizes, moments.sizes))
 
 
 def leftover_curvature(scores: Scores, dag: Bools) -> Floats:
@@ -44,15 +57,31 @@ def some_order_is_linear(scores: Scores) -> bool:
         reliability = signal.diagonal()
         slopes = signal / reliability[:, None]
         shares, least = _shares(values, values, slopes, reliability)
-        shares = np.maximum(shares, _spread_shares(values, slopes))
         shares[owner[rest, None] == owner[rest]] = 0
         worst = np.where(taken, np.inf, 0)
         np.maximum.at(worst, owner[rest], (shares / least).max(axis=1))
-        source = int(np.argmin(worst))
-        if worst[source] > 1:
+        for source in np.argsort(worst)[: int((worst <= 1).sum())]:
+            mine = owner[rest] == source
+            pairs = itertools.product(np.flatnonzero(mine), np.flatnonzero(~mine))
+            if all(
+                _independent(values[:, [i, j]] / sd[[i, j]], slopes[i, j], reliability[i])
+                for i, j in pairs
+            ):
+                taken[source] = True
+                break
+        else:
             return False
-        taken[source] = True
     return True
+
+
+def _independent(pair: Floats, slope: float, reliability: float) -> bool:
+    """Tell whether a regression's residual passes the full test, which also sees a U's far side."""
+    pair = pair[~np.isnan(pair).any(axis=1)]
+    if len(pair) < _FIRM_DEPENDENCE:
+        return True
+    x, u = standardise(pair @ np.array([[1, -slope], [0, 1]]))[0].T
+    statistic = dependence(x, u, min(reliability, 1), 0.03 * abs(slope))
+    return statistic < max(_FIRM_DEPENDENCE, LEAST_SHARE * len(pair))
 
 
 def _shares(
@@ -77,19 +106,3 @@ def _shares(
         variance = variance + own**2 * (1 / reliability - 2) / reliability
         share += cumulant**2 / residual / np.maximum(variance, 1e-6)[:, None]
     return share, np.maximum(LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)
-
-
-def _spread_shares(values: Floats, slopes: Floats) -> Floats:
-    """Return the share of column i that the square of `column j - slopes[i, j] column i` explains.
-
-    This is how a U looks from its effect's side, where its mean is flat.
-    """
-    x, n = standardise(values)
-    seen = (~np.isnan(values)).astype(float)
-    counts, square = np.maximum(seen.T @ seen, 1), x * x - seen
-    mixed = square.T @ x / counts  # [i, j]: E[x_i^2 x_j]
-    cumulant = mixed.T - 2 * slopes * mixed + slopes**2 * mixed.diagonal()[:, None]
-    residual = np.maximum(1 - 2 * slopes * (x.T @ x) / counts + slopes**2, 1e-12)
-    variance = np.maximum(np.einsum("ij,ij->j", square, square) / n, 2)
-    # Measurement error and the slope's own error make this statistic the noisier one.
-    return np.asarray(cumulant**2 / residual**2 / variance / 2)

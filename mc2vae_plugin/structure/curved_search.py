@@ -9,7 +9,7 @@ from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, non_normality, standardise
-from mc2vae_plugin.structure.curvature import LEAST_SHARE
+from mc2vae_plugin.structure.curvature import trace_floor
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.search import edge_prices
 from mc2vae_plugin.structure.spline_features import SplineFeatures
@@ -54,12 +54,9 @@ class CurvedSearch:
         self.starts = np.cumsum([0, *sizes, *counts])
         error = np.bincount(moments.owner, moments.error.diagonal()) / sizes
         caution = 1 + _CAUTION * (error[:, None] + error + error.mean()) / 3
-        # Splines only approximate the mechanisms, and what they miss shows up as traces of
-        # dependence elsewhere. So a term must explain a share of the noise, however large n is.
-        self.floor = LEAST_SHARE * self.n * np.minimum.outer(sizes, sizes)
+        floor = trace_floor(moments)
         self.straight, bent = (
-            np.maximum(caution * edge_prices(moments, np.outer(widths, sizes)), self.floor)
-            for widths in (sizes, counts)
+            np.maximum(caution * edge_prices(moments, widths), floor) for widths in (sizes, counts)
         )
         self.bent = np.where((counts > 0)[:, None] & (surcharge <= 0), bent, np.inf)
 
@@ -86,37 +83,35 @@ class CurvedSearch:
 
     def touch_up(self, linear: Pattern, leftover: Bools, knowledge: Constraints) -> CurvedGraph:
         """Keep the linear graph's order, and add the slight curves that it leaves over."""
-        settled: list[tuple[int, int]] = []
-        best = self._along(linear.dag(), leftover)
-        guess = Pattern(linear.guess, linear.guess, linear.causes)
+        dag = linear.dag()
+        best, pattern = self._along(dag, leftover), linear
+        if (added := best.dag & ~dag).any():
+            pattern = Pattern.of(best.dag, knowledge).doubt([linear])
         for a, b in np.argwhere(best.curved & self.believed):
-            if not guess.lines[a, b]:
+            if not pattern.guess[a, b] & pattern.guess[b, a]:
+                continue
+            options = [pattern.direct(i, j, "nonlinearity") for i, j in ((a, b), (b, a))]
+            if added[a, b]:  # an edge with no straight part is a U, which has no inverse
+                pattern = options[0]
                 continue
             leftover[b, a] = True
-            options = [guess.direct(i, j, "nonlinearity") for i, j in ((a, b), (b, a))]
-            fits = [self._along(option.dag(), leftover) for option in options]
+            fits = [
+                self._along(option.dag(), leftover & (best.dag | best.dag.T)) for option in options
+            ]
             k = int(fits[1].cost < fits[0].cost)
             # So slight a curve could be a straight line seen backwards through odd noise.
             odd = non_normality(self.features.residuals(fits[k].dag, fits[k].curved))
             gaussian = odd[np.isin(self.features.owner, (a, b))].max() < _ODD
             if gaussian and fits[1 - k].cost - fits[k].cost > self.straight[a, b]:
-                guess, best = options[k], fits[k]
-                settled.append((b, a) if k else (a, b))
-        # An edge with no straight part is a U, which has no inverse.
-        settled += np.argwhere(best.dag & ~linear.marks & ~linear.marks.T).tolist()
-        # Dropping an edge must not leave a collider that only the stand-in DAG had.
-        pattern = Pattern.of(best.dag, knowledge).doubt([linear])
-        for i, j in settled:
-            if pattern.lines[i, j]:
-                pattern = pattern.direct(i, j, "nonlinearity")
+                pattern, best = options[k], fits[k]
         return CurvedGraph(pattern, best.curved)
 
     def _along(self, dag: Bools, leftover: Bools) -> _Optimum:
-        """Keep the DAG's edges that matter, and add the curves that are left over."""
-        straight = np.where(dag, self.floor + np.minimum(self.surcharge, 0), np.inf)
+        """Keep the DAG's edges, and add the curves left over; a new edge pays double."""
+        straight = np.where(dag, -self.n, np.inf)
         ancestry = descendants(dag)
         may_bend = leftover & ~ancestry.T & (dag | self.believed)
-        price = np.vstack([straight, np.where(may_bend, self.bent, np.inf)])
+        price = np.vstack([straight, np.where(may_bend, self.bent * (2 - dag), np.inf)])
         return self._search(price, [np.argsort(ancestry.sum(axis=0), kind="stable")])
 
     def _search(self, price: Floats, orders: list[Ints]) -> _Optimum:

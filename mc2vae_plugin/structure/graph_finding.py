@@ -10,17 +10,14 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores
-from mc2vae_plugin.structure.curvature import leftover_curvature, some_order_is_linear
+from mc2vae_plugin.structure.curvature import leftover_curvature, some_order_is_linear, trace_floor
 from mc2vae_plugin.structure.curved_search import CurvedSearch
 from mc2vae_plugin.structure.moments import EvidenceMoments
 from mc2vae_plugin.structure.orientation import NoiseShapes
-from mc2vae_plugin.structure.search import Candidate, edge_prices, search
+from mc2vae_plugin.structure.rivals import Rivals
+from mc2vae_plugin.structure.search import edge_prices, search
 from mc2vae_plugin.structure.spline_features import Mechanisms, SplineFeatures
 
-#: An arrow is withheld if a class without it scores within this: too close to call.
-_ARROW_MARGIN = 1.0
-#: How far the number of DAGs in a class may be expected to lift its score.
-_SIZE_SLACK = 3.0
 #: A curve that explains this share of the noise is too strong for the linear graph to stand,
 #: and too strong to blame on the measurement.
 _STRONG_CURVE = 0.05
@@ -41,11 +38,13 @@ def find_graph(
     scores: Scores, latents: Floats, knowledge: Constraints, faithful: Callable[[int], bool]
 ) -> Findings:
     """Find the graph. `faithful(m)` says whether m's scores keep its latent's shape."""
+    moments = scores.moments
     apart = knowledge.forbidden & knowledge.forbidden.T
     knowledge = Constraints(knowledge.required, knowledge.forbidden & ~apart)
-    surcharge = _surcharge(scores.moments, knowledge, apart)
+    surcharge = _surcharge(moments, knowledge, apart)
     shapes = NoiseShapes(scores, faithful)
-    pattern = _most_probable(search(scores.moments, surcharge), knowledge, shapes)
+    rivals = Rivals(search(moments, surcharge), knowledge, shapes)
+    pattern = rivals.best()
     mechanisms = None
 
     shares = leftover_curvature(scores, pattern.dag())
@@ -57,35 +56,18 @@ def find_graph(
         if math.sqrt(strength) - 3 / math.sqrt(len(latents)) > math.sqrt(_STRONG_CURVE):
             pattern, curved = curved_search.afresh(knowledge)
         else:
-            pattern, curved = curved_search.touch_up(pattern, shares > 0, knowledge)
+            dearer = surcharge + np.maximum(trace_floor(moments) - edge_prices(moments), 0)
+            pattern = Rivals(search(moments, dearer), knowledge, shapes).best()
+            leftover = leftover_curvature(scores, pattern.dag()) > 0
+            pattern, curved = curved_search.touch_up(pattern, leftover, knowledge)
         straight = pattern.lines & ~curved & ~curved.T
         pattern = shapes.orient(pattern, straight)
         if (curved := curved & pattern.arrows & ~apart).any():
             mechanisms = features.mechanisms(pattern.without(apart).dag(), curved)
-    return Findings(
-        pattern.without(apart), mechanisms, np.triu(apart & (pattern.marks | pattern.marks.T))
-    )
-
-
-def _most_probable(
-    candidates: list[Candidate], knowledge: Constraints, shapes: NoiseShapes
-) -> Pattern:
-    """Return the likeliest class, without the arrows on which its close rivals disagree."""
-    ranked: list[tuple[float, Pattern]] = []
-    disputed = np.any([c.dag != candidates[0].dag for c in candidates], axis=(0, 1))
-    for candidate in candidates:
-        if ranked and candidate.score - _SIZE_SLACK > ranked[0][0] + _ARROW_MARGIN:
-            break
-        pattern = Pattern.of(candidate.dag, knowledge)
-        oriented = shapes.orient(pattern)
-        # A class is as probable as all its DAGs together, unless the cumulants object to it.
-        member = oriented.dag() if (oriented.arrows & ~candidate.dag).any() else candidate.dag
-        size = pattern.log_size(candidate.dag)
-        base = size if not ranked else base
-        score = candidate.score - 2 * (size - base) + shapes.objection(member, disputed)
-        ranked = sorted([*ranked, (score, oriented)], key=lambda entry: entry[0])
-    best, *rivals = (pattern for score, pattern in ranked if score < ranked[0][0] + _ARROW_MARGIN)
-    return best.doubt(rivals)
+    else:
+        pattern = rivals.best(heed_cumulants=True)
+    overruled = np.triu(apart & (pattern.marks | pattern.marks.T))
+    return Findings(pattern.without(apart), mechanisms, overruled)
 
 
 def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -> Floats:
@@ -95,7 +77,7 @@ def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -
     without it would explain the dependence by inventing colliders, so it is dropped afterwards.
     """
     firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
-    return firm + _INSISTENCE * apart * edge_prices(moments, np.outer(moments.sizes, moments.sizes))
+    return firm + _INSISTENCE * apart * edge_prices(moments)
 
 
 def _believed_curves(scores: Scores, shares: Floats, faithful: Callable[[int], bool]) -> Bools:

@@ -34,6 +34,19 @@ class EvidenceMoments:
         zeros = np.zeros(m)
         return cls((1,) * m, n, np.cov(values.T, bias=True), np.diag(zeros), zeros, zeros)
 
+    def reordered(self, order: Ints) -> "EvidenceMoments":
+        """Return the moments with the channels in this order."""
+        latents = np.argsort(np.argsort(order)[self.owner], kind="stable")
+        square = np.ix_(latents, latents)
+        return EvidenceMoments(
+            tuple(self.sizes[m] for m in order),
+            self.n,
+            self.covariance[square],
+            self.error[square],
+            self.error_sd[latents],
+            self.explained[latents],
+        )
+
     @cached_property
     def plausible_covariance(self) -> Floats:
         """`covariance` made positive definite, which removing the error can undo."""

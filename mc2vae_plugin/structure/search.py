@@ -27,8 +27,13 @@ _PATIENCE = 12
 
 
 class Candidate(NamedTuple):
-    """A fitted DAG. Its score is -2 log posterior, up to a constant: lower is better."""
+    """A DAG and its score: -2 log posterior, up to a constant, so lower is better."""
 
+    score: float
+    dag: Bools
+
+
+class _Fitted(NamedTuple):
     score: float
     dag: Bools
     point: likelihood.Point
@@ -39,17 +44,25 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
 
     `surcharge[i, j]` is added to the score of every graph with the arrow i -> j.
     """
-    explorer = _Explorer(moments, surcharge)
+    # A heuristic search depends on the channels' order, so the data set it, not the user.
+    order = np.argsort(np.bincount(moments.owner, (moments.covariance**2).sum(axis=0)))
+    moments, back = moments.reordered(order), np.ix_(*[np.argsort(order)] * 2)
+    explorer = _Explorer(moments, np.ascontiguousarray(surcharge[np.ix_(order, order)]))
     for dag in _starting_graphs(moments, explorer.price):
         explorer.descend(dag)
     best = explorer.ranked()[0]
     while (better := explorer.improve(best, _PATIENCE)) is not None:
         best = better
-    return [c for c in explorer.ranked() if c.score < best.score + _WINDOW]
+    near = [found for found in explorer.ranked() if found.score <= best.score + _WINDOW]
+    return [Candidate(found.score, found.dag[back]) for found in near]
 
 
-def edge_prices(moments: EvidenceMoments, weights: Ints) -> Floats:
-    """Return the deviance that an edge with so many weights must save: a rough, quick score."""
+def edge_prices(moments: EvidenceMoments, regressors: Ints | None = None) -> Floats:
+    """Return the deviance that each edge must save, (M, M): a rough, quick score.
+
+    Each cause brings its latents, or else so many `regressors`.
+    """
+    weights = np.outer(moments.sizes if regressors is None else regressors, moments.sizes)
     sparsity = 2 * math.log(max(len(moments.sizes) / 3, 1))
     return np.asarray(math.log(moments.n) * (0.9 + weights / 2) + sparsity)
 
@@ -77,11 +90,11 @@ class _Explorer:
         self.problem = likelihood.Problem.of(moments)
         self.start = moments.plausible_covariance
         self.surcharge = surcharge
-        self.price = edge_prices(moments, np.outer(moments.sizes, moments.sizes)) + surcharge
+        self.price = edge_prices(moments) + surcharge
         self.salt = np.random.default_rng(0).integers(2**62, size=surcharge.shape)
-        self.classes: dict[int, Candidate] = {}
+        self.classes: dict[int, _Fitted] = {}
 
-    def ranked(self) -> list[Candidate]:
+    def ranked(self) -> list[_Fitted]:
         """Return the best DAG seen of every class, best first."""
         return sorted(self.classes.values(), key=lambda candidate: candidate.score)
 
@@ -93,12 +106,12 @@ class _Explorer:
             covariance, shift, price = point.covariance, point.shift, self.price
             _, dag = moves.prune(self.problem, point, dag, dag.copy(), price, price, -1, -1)
 
-    def improve(self, best: Candidate, patience: int) -> Candidate | None:
+    def improve(self, best: _Fitted, patience: int) -> _Fitted | None:
         """Walk best-first among the DAGs within the window of `best`, until one beats it."""
         ceiling = best.score + _WINDOW
         rough_ceiling = best.point.loss + self.price[best.dag].sum() + 2 * _WINDOW
         # Each entry: a score, a tie-break, a DAG, and where it came from if it is not yet fitted
-        queue: list[tuple[float, int, Bools, Candidate, bool]] = []
+        queue: list[tuple[float, int, Bools, _Fitted, bool]] = []
         seen, tick = {best.dag.tobytes()}, itertools.count()
         for rival in self.ranked():
             if rival.score < ceiling and rival is not best:
@@ -129,14 +142,14 @@ class _Explorer:
             focus = (current.dag != best.dag).any(axis=0)
         return None
 
-    def _fit(self, dag: Bools, covariance: Floats, shift: Floats, give_up: float) -> Candidate:
+    def _fit(self, dag: Bools, covariance: Floats, shift: Floats, give_up: float) -> _Fitted:
         key = moves.signature(dag, self.salt)
         known = self.classes.get(key)
         point = (
             known.point if known else likelihood.fit(self.problem, dag, covariance, shift, give_up)
         )
         score = point.loss + complexity(self.problem, point, dag, self.surcharge)
-        candidate = Candidate(score if math.isfinite(score) else math.inf, dag, point)
+        candidate = _Fitted(score if math.isfinite(score) else math.inf, dag, point)
         if known is None or candidate.score < known.score:
             self.classes[key] = candidate
         return candidate

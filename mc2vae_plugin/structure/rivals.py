@@ -1,0 +1,59 @@
+"""Choose among the near-best equivalence classes, and withhold the arrows they dispute."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.structure.arrows import Pattern
+from mc2vae_plugin.structure.orientation import NoiseShapes
+from mc2vae_plugin.structure.search import Candidate
+
+#: An arrow is withheld if a class without it scores within this: too close to call.
+_ARROW_MARGIN = 1.0
+#: How far the number of DAGs in a class may be expected to lift its score.
+_SIZE_SLACK = 3.0
+
+
+class _Class(NamedTuple):
+    #: A class is as probable as all its DAGs together, so its size lowers its score.
+    score: float
+    #: With the arrows that the noise's shape adds.
+    pattern: Pattern
+    member: Bools
+
+
+class Rivals:
+    """The search's candidates, best first. Each is worked out only if it could matter."""
+
+    def __init__(
+        self, candidates: list[Candidate], knowledge: Constraints, shapes: NoiseShapes
+    ) -> None:
+        self._candidates, self._knowledge, self._shapes = candidates, knowledge, shapes
+        self._disputed = np.any([c.dag != candidates[0].dag for c in candidates], axis=(0, 1))
+        self._classes: dict[int, _Class] = {}
+
+    def best(self, heed_cumulants: bool = False) -> Pattern:
+        """Return the likeliest class. Cumulants can object to one only if mechanisms are linear."""
+        lift = self._candidates[0].score - self._class(0).score + _SIZE_SLACK
+        scores: list[float] = []
+        for k, candidate in enumerate(self._candidates):
+            if scores and candidate.score - lift > min(scores) + _ARROW_MARGIN:
+                break
+            score, _, member = self._class(k)
+            scores.append(
+                score + (heed_cumulants and self._shapes.objection(member, self._disputed))
+            )
+        close = [k for k in np.argsort(scores) if scores[k] < min(scores) + _ARROW_MARGIN]
+        best, *rivals = (self._class(k).pattern for k in close)
+        return best.doubt(rivals)
+
+    def _class(self, k: int) -> _Class:
+        if k not in self._classes:
+            score, dag = self._candidates[k]
+            pattern = Pattern.of(dag, self._knowledge)
+            oriented = self._shapes.orient(pattern)
+            member = oriented.dag() if (oriented.arrows & ~dag).any() else dag
+            self._classes[k] = _Class(score - 2 * pattern.log_size(dag), oriented, member)
+        return self._classes[k]

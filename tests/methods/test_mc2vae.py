@@ -1,0 +1,157 @@
+"""The default method, end to end, on graphs whose answer is known by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mc2vae_plugin import Knowledge, discover
+from mc2vae_plugin.data import cohort
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.metrics import compare
+from mc2vae_plugin.simulate import Design, simulate
+
+N = 3000
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def observe(latents, rng, columns=6, noise=1.0):
+    return {
+        name: np.outer(s / s.std(), rng.uniform(0.7, 1.3, columns))
+        + noise * rng.standard_normal((len(s), columns))
+        for name, s in latents.items()
+    }
+
+
+def chain(draw):
+    a = draw()
+    b = 0.9 * a + draw()
+    return {"a": a, "b": b, "c": 0.7 * b + draw()}
+
+
+def edges(result):
+    return {
+        f"{e.source}{'>' if e.directed else '-'}{e.target}": e.oriented_by
+        for e in result.edges.itertuples()
+    }
+
+
+UNDIRECTED_CHAIN = {"a-b": "", "b-c": ""}
+
+
+@pytest.mark.parametrize("columns", [2, 3, 10])
+def test_a_noisy_mediator_leaves_no_false_edge_and_no_arrow(rng, columns):
+    data = observe(chain(lambda: rng.standard_normal(N)), rng, columns)
+    assert edges(discover(data)) == UNDIRECTED_CHAIN
+
+
+def test_colliders_and_their_consequences_are_told_apart(rng):
+    a, b, c, d = rng.standard_normal((4, N))
+    result = discover(observe({"a": a, "b": b, "c": a + b + c, "d": a + b + c + 1.5 * d}, rng))
+    assert edges(result) == {"a>c": "collider", "b>c": "collider", "c>d": "propagation"}
+
+
+def test_skewed_noise_directs_a_chain(rng):
+    found = edges(discover(observe(chain(lambda: rng.exponential(size=N)), rng)))
+    assert set(found) == {"a>b", "b>c"}
+    assert "non-gaussianity" in found.values()
+
+
+@pytest.mark.parametrize("artefact", ["noise", "ceiling", "bend", "items", "assay", "selection"])
+def test_an_odd_measurement_of_gaussian_latents_gives_no_arrow(rng, artefact):
+    latents = chain(lambda: rng.standard_normal(8000))
+    data = observe(latents, rng, columns=4)
+    b = data["b"]
+    selected = latents["a"] + 0.3 * rng.standard_normal(8000) < 0
+    data["b"] = {
+        "noise": latents["b"][:, None] + 1.5 * rng.exponential(size=b.shape),
+        "ceiling": np.minimum(b, 0.5),
+        "bend": np.hstack([b[:, :2], np.maximum(latents["b"], 0)[:, None] + b[:, 2:] / 4]),
+        "items": np.digitize(b, [0, 1, 1.5, 2]),
+        "assay": np.exp(b / 1.5),
+        "selection": np.where(selected[:, None], b, np.nan),
+    }[artefact]
+    assert edges(discover(data)) == UNDIRECTED_CHAIN
+
+
+@pytest.mark.parametrize("curve", [np.abs, np.cos, lambda a: np.tanh(2 * a)])
+def test_a_curved_edge_is_found_and_directed(rng, curve):
+    a, b, c = rng.standard_normal((3, N))
+    b = b + 1.3 * curve(a) / curve(a).std()
+    result = discover(observe({"a": a, "b": b, "c": 0.6 * b + c}, rng, noise=0.6))
+    assert edges(result) == {"a>b": "nonlinearity", "b>c": "propagation"}
+    assert result.edges.curved.tolist() == [True, False]
+
+
+def test_a_private_factor_larger_than_the_latent_is_passed_over(rng):
+    latents = chain(lambda: rng.standard_normal(N))
+    data = observe(latents, rng, columns=10)
+    data["b"] += np.outer(rng.standard_normal(N), rng.normal(0, 3, 10))
+    result = discover(data)
+    assert edges(result) == UNDIRECTED_CHAIN
+    assert np.corrcoef(result.latents["b"], latents["b"])[0, 1] > 0.9
+
+
+def test_a_covariate_with_gaps_is_no_confounder(rng):
+    age, a, b = rng.standard_normal((3, N))
+    data = observe({"a": a + 2 * age, "b": b + 2 * age}, rng)
+    data = {name: x + np.outer(age, rng.normal(size=6)) for name, x in data.items()}
+    known = pd.DataFrame({"age": np.where(rng.random(N) < 0.3, np.nan, age)})
+    assert edges(discover(data)) != {}
+    assert edges(discover(data, covariates=known)) == {}
+
+
+def test_forty_subjects_and_single_columns_work(rng):
+    a, b, c = rng.standard_normal((3, 40))
+    data = {**observe({"a": a, "c": c}, rng, 25, 0.5), "b": (a + 0.5 * b)[:, None]}
+    result = discover(data)
+    assert edges(result) == {"a-b": ""}
+    assert any("exact" in note and ": b." in note for note in result.notes)
+
+
+def test_forbidding_a_real_edge_invents_no_collider(rng):
+    latents = chain(lambda: rng.standard_normal(N))
+    latents["c"] = latents["c"] - 1.2 * latents["a"]
+    result = discover(
+        observe(latents, rng), knowledge=Knowledge(forbidden=[("a", "c"), ("c", "a")])
+    )
+    assert edges(result) == UNDIRECTED_CHAIN
+    assert any("forbids" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        Design(),
+        Design(noise="skewed", private_factors=1, columns=(8, 14)),
+        Design(channels=6, edges=7, absent_channels=0.2, absent_cells=0.05),
+        Design(200, 5, 5, columns=(200, 300), private_factors=1, reliability=(0.95, 0.99)),
+    ],
+    ids=["reference", "skewed", "gaps", "wide"],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_order_sign_and_units_do_not_change_the_graph(design, seed):
+    data, rng = simulate(design, seed).data, np.random.default_rng(seed)
+    rows = rng.permutation(design.subjects)
+    shuffled = {}
+    for name in rng.permutation(list(data)):
+        frame = data[name].iloc[rows, rng.permutation(data[name].shape[1])]
+        shuffled[str(name)] = 5 + frame * rng.choice([-1e-3, 1, -40], frame.shape[1])
+    assert compare(discover(shuffled).graph, discover(data).graph).shd == 0
+
+
+def test_subjects_beyond_the_sample_are_encoded_and_counted(rng):
+    n = cohort.SAMPLE_ROWS + 10_000
+    latents = chain(lambda: rng.standard_normal(n))
+    result = discover(observe(latents, rng, columns=3))
+    assert edges(result) == UNDIRECTED_CHAIN
+    assert result.fit.moments.n == n - 1
+    assert np.corrcoef(result.latents["a"], latents["a"])[0, 1] > 0.85
+
+
+def test_an_unknown_device_is_refused(rng):
+    with pytest.raises(InputError, match="device 'abacus'"):
+        discover(observe(chain(lambda: rng.standard_normal(50)), rng), device="abacus")
