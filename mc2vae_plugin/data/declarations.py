@@ -58,7 +58,7 @@ def read_declarations(
                 f"{suggestion(kind, COLUMN_TYPES)}"
             )
         for name, columns in _targets(key, "column_types", labels, names).items():
-            declared[name].types.update(dict.fromkeys(columns, kind))
+            declared[name].types.update(dict.fromkeys(columns, str(kind)))
     return declared
 
 

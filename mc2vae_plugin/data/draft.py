@@ -59,7 +59,7 @@ class Draft:
     @property
     def _open(self) -> Bools:
         """The columns that may be reshaped: the undeclared ones, except among covariates."""
-        return np.asarray(self.kinds == UNDECIDED) & (not self.is_covariates)
+        return np.asarray((self.kinds == UNDECIDED) & (not self.is_covariates))
 
     def _expand(self, x: Numbers, types: dict[int, str]) -> None:
         kinds = np.zeros(x.shape[1], dtype=int)

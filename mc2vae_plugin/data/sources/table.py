@@ -154,8 +154,8 @@ def pick(array: Any, columns: Ints, rows: Rows) -> Numbers:
         part = array[rows]
         return np.asarray(part.reshape(len(part), int(np.prod(array.shape[1:])))[:, across])
     if isinstance(rows, slice) or isinstance(across, slice):
-        return array[rows, across]
-    return array[np.ix_(rows, across)]
+        return np.asarray(array[rows, across])
+    return np.asarray(array[np.ix_(rows, across)])
 
 
 def _as_slice(columns: Ints) -> Rows:
