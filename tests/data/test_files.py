@@ -65,6 +65,12 @@ def test_text_files_give_the_tables_own_values(form, table, tmp_path, zscore):
     assert schema.scales["(covariates)"].columns.categories[0].levels == ("Lyon", "Zürich")
 
 
+def test_valid_utf8_is_read_as_utf8(rng, tmp_path):
+    frame = pd.DataFrame(rng.normal(size=(25, 4)).round(2), columns=["a", "Aβ42", "c", "d"])
+    (tmp_path / "csf.csv").write_bytes(csv(frame).encode())
+    assert read_study(tmp_path / "csf.csv")[0].names == ("a", "Aβ42", "c", "d")
+
+
 WRITERS = {
     "xlsx": lambda t, path: t.to_excel(path, startrow=2, startcol=1),
     "parquet": lambda t, path: t.to_parquet(path),

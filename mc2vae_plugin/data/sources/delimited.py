@@ -34,7 +34,9 @@ def read_text(path: Path) -> str:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         raw = file.read(MAX_TEXT_BYTES + 1)
     refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
-    text = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    readings = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Its own ranking is for prose, and prefers Windows-1252 for a short UTF-8 table with "Aβ42".
+    text = max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
         raise InputError(
             f"{str(path)!r} holds bytes that are not text. Save it again as text in UTF-8."
