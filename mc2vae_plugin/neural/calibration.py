@@ -1,5 +1,7 @@
 """Make a trained encoder's output mean what the graph's score takes it to mean."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from mc2vae_plugin.neural.channel import NeuralChannel
 _SUBJECTS = 8192
 #: A wide channel gets fewer, to bound memory. Its error is small in any case.
 _FEWEST_SUBJECTS, _CELLS = 1024, 1 << 23
+_MOST_MIXING, _MOST_FACTORS = 0.3, 10
 
 
 @torch.no_grad()
@@ -40,3 +43,28 @@ def calibrate_evidence(
     channel.calibration = torch.cat([-line[:1] @ undo, undo])
     error = ((score - line[0]) @ undo - s) * information.sqrt()
     channel.relative_precision = torch.linalg.inv(error.T @ error / n)
+
+
+def mixing(s: Tensor, h: Tensor, expected: Tensor) -> Tensor:
+    """Estimate the variance that the private factors `h` (n, k) add to the latents `s` (n, d).
+
+    No decoder can show this. But true private factors are unrelated to what the other channels
+    expect of the latents, (n, d), so whatever they add to predicting that was taken from `s`.
+    """
+    n, h = (
+        len(s),
+        h[:, : min(math.isqrt(len(s)) // 3, _MOST_FACTORS)],
+    )  # few enough products to regress on
+    own = torch.cat([s.new_ones(n, 1), s, s**2], dim=1)
+    products = (torch.cat([s.new_ones(n, 1), s, h], dim=1)[:, :, None] * h[:, None]).flatten(1)
+
+    def unexplained(design: Tensor) -> Tensor:
+        solver = torch.linalg.pinv(design, rtol=1e-6)
+        freedom = (n - (solver.T * design).sum()).clamp_min(1)
+        return (expected - design @ (solver @ expected)).square().sum(dim=0) / freedom
+
+    alone = unexplained(own)
+    gain = alone - unexplained(torch.cat([own, products], dim=1))
+    return (
+        (gain / (expected.var(dim=0) - alone).clamp_min(1e-12)).nan_to_num().clamp(0, _MOST_MIXING)
+    )

@@ -32,6 +32,8 @@ class NeuralChannel(ChannelModel):
     calibration: Tensor
     #: That evidence's precision, in units of the guide's information: (d, d).
     relative_precision: Tensor
+    #: The variance that private factors seem to add to each latent, unknown to the evidence: (d,).
+    mixing: Tensor
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class NeuralChannel(ChannelModel):
         self.networks.eval()
         identity = torch.eye(n_latents + 1, dtype=torch.float64)
         self.register_buffer("centre", identity.new_zeros(n_latents))
+        self.register_buffer("mixing", identity.new_zeros(n_latents))
         self.register_buffer("scale", identity[1:, 1:].clone())
         self.register_buffer("calibration", identity[:, 1:].clone())
         self.register_buffer("relative_precision", identity[1:, 1:].clone())

@@ -17,6 +17,7 @@ from mc2vae_plugin.model.causal_layer import CausalLayer, Posterior
 from mc2vae_plugin.model.channel import Evidence
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.neural.autoencoder import Belief, Reading, combine, divergence
+from mc2vae_plugin.neural.calibration import mixing
 from mc2vae_plugin.neural.channel import NeuralChannel
 from mc2vae_plugin.neural.networks import pad_and_join, stack, unstack
 
@@ -38,7 +39,7 @@ class _Group(nn.Module):
         self.reading = Reading(*map(pad_and_join, zip(*readings, strict=True)))
         self.prior = Belief(torch.zeros_like(self.reading.mean), torch.ones_like(self.reading.mean))
         first = next(iter(members.values()))
-        self.weight = _pixel_weight(self.reading, first.n_latents) if first.image_shape else 1.0
+        self.weight = _pixel_weight(first, self.reading) if first.image_shape else 1.0
 
     def terms(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Return the log-likelihood at one draw, (G, n), and the code's divergences, (G, n, Z)."""
@@ -48,11 +49,16 @@ class _Group(nn.Module):
         z, posterior = self.networks.draw(encoded, combine(encoded, prior), noise.to(rows.device))
         return self.weight * self.networks.log_likelihood(encoded, z), divergence(posterior, prior)
 
-    def evidence(self) -> dict[int, Evidence]:
-        """Return each member's evidence, with the encoder's own precision for each subject."""
+    def encode(self) -> tuple[Tensor, Tensor]:
+        """Return the encoder's mean and information for every subject, each (G, n, Z)."""
         starts = range(0, self.reading.x.shape[1], 512)
         parts = [self.networks.encode(self.reading.take(slice(a, a + 512)))[2:] for a in starts]
         mean, information = (torch.cat(part, dim=1).double() for part in zip(*parts, strict=True))
+        return mean, information
+
+    def evidence(self) -> dict[int, Evidence]:
+        """Return each member's evidence, with the encoder's own precision for each subject."""
+        mean, information = self.encode()
         score = mean * (1 + information) / information.clamp_min(1e-30)
         sizes = [(m, channel.n_latents) for m, channel in self.members.items()]
         return {
@@ -121,19 +127,28 @@ class JointObjective(nn.Module):
         return float(total) / len(rows)
 
     def hand_back(self) -> None:
-        """Copy the trained networks into the model's channels."""
+        """Copy the trained networks into the model's channels, and measure their mixing."""
+        self.renew()
         for group in self.groups:
+            codes, information = group.encode()
             for g, channel in enumerate(group.members.values()):
                 unstack(group.networks, g, channel.networks)
+                rows, d = information[g, :, 0] > 0, channel.n_latents
+                s, h = codes[g, rows, :d], codes[g, rows, d : d + channel.n_private]
+                channel.mixing = mixing(s, h, group.prior.mean[g, rows, :d].double())
 
 
-def _pixel_weight(reading: Reading, n_latents: int) -> float:
+def _pixel_weight(channel: NeuralChannel, reading: Reading) -> float:
     """Return the weight of an image's log-likelihood in training.
 
     At full weight the pixels drown the other channels, which alone can say what part of the code
     is the latent, and the latent ends up mixed with the private factors.
     """
-    information = float(reading.information[0, :, :n_latents].amax(dim=0).min())
+    # The linear fit's many private factors make its net information too low a guess at what the
+    # networks will reach, and ignoring them makes it too high.
+    net = reading.information[0, :, : channel.n_latents].amax(dim=0)
+    gross = (channel.guide.loadings**2 / channel.guide.noise_variance()[:, None]).sum(dim=0)
+    information = float((net * gross).sqrt().min())
     return min(1.0, max(_IMAGE_INFORMATION / information, _LEAST_PIXELS / reading.x.shape[2]))
 
 

@@ -5,7 +5,7 @@ import torch
 
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.model.linear_channel import LinearChannel
-from mc2vae_plugin.neural.calibration import calibrate_evidence
+from mc2vae_plugin.neural.calibration import calibrate_evidence, mixing
 from mc2vae_plugin.neural.start import start_channel
 
 N, P = 2000, 8
@@ -67,3 +67,12 @@ def test_a_latent_that_is_a_bend_of_another_is_dropped_unless_fixed(keep, expect
     x = x + torch.outer((s[:, 0] ** 2 - 1) / 2**0.5 - s[:, 1], linear.loadings[:, 1])
     channel, kept = started(linear, x, c, keep_latents=keep)
     assert (kept, channel.n_private) == (expected, 1)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.1])
+def test_mixing_is_the_variance_that_private_factors_add_to_the_latent(share):
+    s, h, other, noise = torch.randn(
+        4, 20_000, 1, generator=torch.Generator().manual_seed(0)
+    ).double()
+    found = mixing(s + share**0.5 * h, torch.cat([h, other], dim=1), s + noise)
+    assert found.item() == pytest.approx(share, abs=0.015)

@@ -52,8 +52,9 @@ def mixed(seeds: int) -> Findings:
     for seed in track(range(seeds), "mixed"):
         problem = mixed_study(seed)
         assert problem.reference is not None
-        for label, options in (_OURS | _BASELINES).items():
-            result, seconds = timed_discovery(**problem.inputs, seed=seed, **options)
+        floor = {"default, given the true latents": {"data": problem.reference.latents}}
+        for label, options in (_OURS | _BASELINES | floor).items():
+            result, seconds = timed_discovery(**problem.inputs | options, seed=seed)
             score = compare(_as_scored(result), problem.reference.graph, cpdag=True)
             rows.append(
                 {
