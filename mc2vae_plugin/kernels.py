@@ -26,7 +26,7 @@ def cholesky(matrix: Floats, size: int) -> float:
 
     Returns the log-determinant, or infinity if the matrix is not positive definite.
     """
-    log_det = 0.0
+    log_det, product = 0.0, 1.0
     for i in range(size):
         for j in range(i + 1):
             value = matrix[i, j]
@@ -36,10 +36,12 @@ def cholesky(matrix: Floats, size: int) -> float:
                 matrix[i, j] = value / matrix[j, j]
             elif value > 0:
                 matrix[i, i] = math.sqrt(value)
-                log_det += math.log(value)
+                product *= value
+                if not 1e-100 < product < 1e100:  # logarithms cost more than the rest
+                    log_det, product = log_det + math.log(product), 1.0
             else:
                 return math.inf
-    return log_det
+    return log_det + math.log(product)
 
 
 @kernel

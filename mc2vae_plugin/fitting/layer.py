@@ -4,12 +4,14 @@ import numpy as np
 import torch
 
 from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.fitting.evidence import CohortEvidence
 from mc2vae_plugin.fitting.measure import Measurement
 from mc2vae_plugin.model.causal_layer import CausalLayer
+from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.estimate import estimate_dag
 from mc2vae_plugin.structure.spline_features import Mechanisms
 
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 1_000_000
 
 
 def linear_layer(measurement: Measurement, dag: Bools) -> CausalLayer:
@@ -18,17 +20,18 @@ def linear_layer(measurement: Measurement, dag: Bools) -> CausalLayer:
     return _layer(measurement.model.layer, estimate.weights, estimate.noise, curved=False)
 
 
-def curved_layer(measurement: Measurement, mechanisms: Mechanisms, rows: slice) -> CausalLayer:
-    """Return the layer of these mechanisms, with their noise centred on the given subjects."""
+def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLayer:
+    """Return the layer of these mechanisms, with their noise centred."""
     model, free = measurement.model, measurement.model.layer
     layer = _layer(free, mechanisms.weights, mechanisms.noise, curved=True)
     layer.bends.copy_(torch.as_tensor(mechanisms.bends))
     layer.curve_mean.copy_(torch.cat([free.intercept[None], free.covariate_effects]))
     layer.curve_covariance.copy_(free.noise_root @ free.noise_root.T)
-    scores = measurement.scores[rows]
+    scores = measurement.scores
+    c = model.complete_covariates(measurement.sample.tensors(free.weights.device)[1])
     if np.isnan(scores).any():
-        scores = np.where(np.isnan(scores), posterior_means(measurement)[rows], scores)
-    c = model.complete_covariates(measurement.evidence.covariates[rows])
+        means = into_posterior_means(model, measurement.sample.take(slice(None)))
+        scores = np.where(np.isnan(scores), means, scores)
     s, design = c.new_tensor(scores), torch.cat([c.new_ones(len(c), 1), c], dim=1)
     leftover = torch.linalg.pinv(design) @ (s - layer.mechanism(s, c))
     layer.intercept.add_(leftover[0])
@@ -36,17 +39,18 @@ def curved_layer(measurement: Measurement, mechanisms: Mechanisms, rows: slice) 
     return layer
 
 
-def posterior_means(measurement: Measurement) -> Floats:
-    """Return every subject's latents under the model's present layer, in bounded memory."""
-    model, evidence = measurement.model, measurement.evidence
-    n, size = measurement.scores.shape
-    shared = all(len(message.precision) == 1 for message in evidence.messages)
+def into_posterior_means(model: MultiChannelVAE, evidence: CohortEvidence) -> Floats:
+    """Overwrite the scores with the subjects' posterior means, (n, D), and return those."""
+    means = evidence.values[:, : evidence.blocks[-1].stop]
+    n, size = means.shape
+    shared = all(len(precision) == 1 for precision in evidence.precisions)
     step = max(_CELLS_AT_ONCE // (size if shared else size**2), 1)
-    means = np.empty((n, size))
     for start in range(0, n, step):
-        part = evidence.take(slice(start, start + step))
-        posterior = model.layer.posterior(part.messages, model.complete_covariates(part.covariates))
-        means[start : start + step] = posterior.mean.cpu().numpy()
+        rows = slice(start, start + step)
+        messages, c = evidence.take(rows).tensors(model.covariate_mean.device)
+        means[rows] = (
+            model.layer.posterior(messages, model.complete_covariates(c)).mean.cpu().numpy()
+        )
     return means
 
 

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.linalg import block_diag
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.fitting.evidence import CohortEvidence, as_tensors
 from mc2vae_plugin.fitting.free_covariance import Gaussian
 from mc2vae_plugin.fitting.linear_fit import fit_linear_channels
 from mc2vae_plugin.fitting.shape import odd_noise, selectively_absent
 from mc2vae_plugin.model.causal_layer import CausalLayer
-from mc2vae_plugin.model.channel import ChannelModel, Evidence
+from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.moments import EvidenceMoments, positive_definite
@@ -35,7 +34,8 @@ class Measurement:
     model: MultiChannelVAE
     moments: EvidenceMoments
     evidence: CohortEvidence
-    #: The evidence t of every subject, (n, D), NaN where the channel is absent.
+    #: The evidence of at most `SAMPLE_ROWS` subjects, and its scores (NaN where absent).
+    sample: CohortEvidence
     scores: Floats
     #: The channels that have a latent a column, and so are taken as exact.
     exact: tuple[str, ...] = ()
@@ -83,10 +83,9 @@ def calibrate(
     if device.type != "cpu":
         model.to(device)
     evidence = CohortEvidence.collect(model, cohort)
-    gaussian, readings = evidence.fit_gaussian()
+    gaussian = evidence.fit_gaussian()
     size, n = sum(sizes), len(cohort)
-    scores = readings[:, :size]
-    root = _standardise(model, evidence, scores, gaussian)
+    root = _standardise(model, evidence, gaussian)
     whiten, (mean, joint, precision) = np.linalg.inv(root), gaussian
 
     cross = joint[size:, :size] @ whiten.T
@@ -114,24 +113,22 @@ def calibrate(
         (layer.noise_root, np.linalg.cholesky(moments.plausible_covariance)),
     ):
         parameter.copy_(torch.as_tensor(value))
-    return Measurement(model, moments, evidence, scores)
+    sample = evidence.take(slice(None, None, -(-n // SAMPLE_ROWS)))
+    return Measurement(model, moments, evidence, sample, sample.scores())
 
 
-def _standardise(
-    model: MultiChannelVAE, evidence: CohortEvidence, scores: Floats, gaussian: Gaussian
-) -> Floats:
-    """Move channels, evidence and scores to standard latents: `old = mean + root @ new`.
+def _standardise(model: MultiChannelVAE, evidence: CohortEvidence, gaussian: Gaussian) -> Floats:
+    """Move channels and evidence to standard latents, in place: `old = mean + root @ new`.
 
     Returns the root. It is triangular, so that the order inside a block is kept.
     """
-    roots = []
-    for m, (channel, block) in enumerate(zip(model.channels, model.layer.blocks(), strict=True)):
+    size = evidence.blocks[-1].stop
+    root = np.zeros((size, size))
+    for m, (channel, block) in enumerate(zip(model.channels, evidence.blocks, strict=True)):
         mean = gaussian.mean[block]
-        roots.append(np.linalg.cholesky(positive_definite(gaussian.covariance[block, block], 0.05)))
-        whiten = np.linalg.inv(roots[-1]).T
-        scores[:, block] = (scores[:, block] - mean) @ whiten
-        score, precision = evidence.messages[m]
-        shift, scale, unscale = (score.new_tensor(part) for part in (mean, roots[-1], whiten))
-        channel.rescale_latents(shift, scale)
-        evidence.messages[m] = Evidence((score - shift) @ unscale, scale.T @ precision @ scale)
-    return np.asarray(block_diag(*roots))
+        scale = np.linalg.cholesky(positive_definite(gaussian.covariance[block, block], 0.05))
+        root[block, block] = scale
+        evidence.values[:, block] = (evidence.values[:, block] - mean) @ np.linalg.inv(scale).T
+        evidence.precisions[m] = scale.T @ evidence.precisions[m] @ scale
+        channel.rescale_latents(*map(model.covariate_mean.new_tensor, (mean, scale)))
+    return root

@@ -21,6 +21,8 @@ MAX_LATENTS = 8
 #: A further latent must share this much of what the first leaves unshared: in a large study
 #: every questionnaire item shares a trace with some other channel.
 _MIN_SHARE = 0.15
+#: With this many columns and one factor, a channel has nothing to learn from instruments.
+_SELF_SUFFICIENT = 7
 _LINK_ALPHA = 0.01
 _RANK_ALPHA = 1e-4
 #: Components kept in all, as their Gram matrix is formed. Factors are always kept.
@@ -32,7 +34,7 @@ def find_instruments(
 ) -> list[Tensor]:
     """Return each channel's instruments, (its subjects, r), most shared first.
 
-    r is at most `wanted[m]`, and zero for a channel that shares nothing.
+    r is at most `wanted[m]`, and zero for a channel that shares nothing or needs none.
     """
     scores, present, parts = _gather(channels, n)
     gram = (scores.T @ scores).cpu().numpy()
@@ -41,7 +43,10 @@ def find_instruments(
     for m, channel in enumerate(channels):
         design = channel.design
         own, others = _linked_components(surprise, parts, m, design.freedom)
-        rows = design.select(scores) if design.rows is not None else scores
+        if len(own) == 1 and len(channel.fit.noise) >= _SELF_SUFFICIENT:
+            instruments.append(channel.residual[:, :0])
+            continue
+        rows = design.select(scores)
         used = np.concatenate([own, others])
         if design.rows is None:
             local = gram[np.ix_(used, used)]
@@ -99,7 +104,7 @@ def _linked_components(p_values: Floats, parts: Ints, m: int, n: int) -> tuple[I
     linked = mine < levels
     own = np.flatnonzero((parts == 2 * m) | ((parts == 2 * m + 1) & linked[1].any()))
     ranked = np.argsort(mine.min(axis=0))
-    ranked = ranked[linked.any(axis=0)[ranked]]
+    ranked = ranked[linked[:, ranked].any(axis=0)]
     sizes = np.bincount(parts, minlength=len(p_values))[ranked]
     affordable = np.zeros(len(p_values), dtype=bool)
     affordable[ranked[np.cumsum(sizes) - sizes < min(n / 10, 100)]] = True

@@ -35,38 +35,12 @@ def fit_wide(
     edge. `unseen_variance` is what each column's variance lacks because its gaps hold expectations.
     """
     rows, p = x.shape
-    squares = x.square()
-    variance = squares.sum(dim=0) / n + unseen_variance + 1e-12
-    lengths = squares @ (1 / variance)
-    limit = max(least, min(MAX_FACTORS, int(n) // 4, p // 3))
-    draws = np.random.default_rng(0).standard_normal(
-        (rows, min(limit + _SPARE, p, rows - design.shape[1]))
-    )
-    # Dealing the random start out by row length makes it independent of the rows' order.
-    start = torch.as_tensor(draws, device=x.device)[lengths.argsort().argsort()]
-    block = start[:, : least + 2 * _SPARE]
-    noise, spread, edge, previous = variance, _row_spread(lengths, p), _noise_edge(n, p), None
-    for _ in range(30):
-        # Rows are whitened too, or each noisy subject would pass for a factor.
-        basis = _basis(block / spread, design / spread)
-        spectrum, turn, cross = _principal((basis / spread).T @ x / math.sqrt(n), noise)
-        k = min(max(int((spectrum > edge).sum()), least), limit)
-        scores = spread * (basis @ turn[:, :k])
-        if k + _SPARE <= block.shape[1] or block.shape[1] == start.shape[1]:
-            if _settled(spectrum[: k + 1], previous, edge):
-                break
-            block = x @ (cross / noise).T
-        else:
-            block = torch.cat([x @ (cross / noise).T, start[:, block.shape[1] : 2 * k + _SPARE]], 1)
-        previous = spectrum[: k + 1]
-        # What the factors leave of each column, with rows whitened, and then of each row
-        weighted = (spread**-2).T @ squares / n + unseen_variance
-        noise = _noise(weighted[0] + 1e-12, cross[:k], spectrum[:k], n)
-        along = x @ (cross[:k] / noise).T * math.sqrt(n)
-        own = (scores @ (cross[:k] / noise @ cross[:k].T) * n - 2 * along) * scores
-        leverage = (scores / spread).square().sum(dim=1).clamp_max(0.99)
-        spread = _row_spread((squares @ (1 / noise) + own.sum(dim=1)) / (1 - leverage), p)
-    basis = _basis(scores, design)
+    # The iteration is bound by memory, and single precision is ample for finding a subspace.
+    single, unseen = x.float(), torch.as_tensor(unseen_variance, device=x.device).float() + 1e-12
+    squares = single * single
+    scores, noise = _iterate(single, squares, design.float(), n, unseen, least)
+    variance = (squares.sum(dim=0) / n + unseen).double()
+    basis, noise = _basis(scores.double(), design), noise.double()
     cross = basis.T @ x / math.sqrt(n)
     spectrum, turn, cross = _principal(cross, noise)
     noise = _noise(variance, cross, spectrum, n)
@@ -74,6 +48,44 @@ def fit_wide(
     loadings = (cross.T * (1 - 1 / spectrum).sqrt()).cpu().numpy()
     fidelity = _fidelity(spectrum.cpu().numpy(), p / n)
     return WideFit(loadings, noise.cpu().numpy(), basis @ turn * math.sqrt(rows), fidelity)
+
+
+def _iterate(
+    x: Tensor, squares: Tensor, design: Tensor, n: float, unseen_variance: Tensor, least: int
+) -> tuple[Tensor, Tensor]:
+    """Return the factors' scores (n, k) and the columns' noise."""
+    rows, p = x.shape
+    noise = squares.sum(dim=0) / n + unseen_variance
+    lengths = squares @ (1 / noise)
+    limit = max(least, min(MAX_FACTORS, int(n) // 4, p // 3))
+    width = min(limit + _SPARE, p, rows - design.shape[1])
+    draws = np.random.default_rng(0).standard_normal((rows, width), dtype=np.float32)
+    # Dealing the random start out by row length makes it independent of the rows' order.
+    start = torch.as_tensor(draws, device=x.device)[lengths.argsort().argsort()]
+    block = x @ (start[:, : least + 2 * _SPARE].T @ x / noise).T
+    spread, edge, previous = _row_spread(lengths, p), _noise_edge(n, p), None
+    for _ in range(30):
+        # Rows are whitened too, or each noisy subject would pass for a factor.
+        basis = _basis(block / spread, design / spread)
+        spectrum, turn, cross = _principal((basis / spread / math.sqrt(n)).T @ x, noise)
+        k = min(max(int((spectrum > edge).sum()), least), limit)
+        scores = spread * (basis @ turn[:, :k])
+        crowded = block.shape[1] < min(k + _SPARE, width)
+        if not crowded and _settled(spectrum[: k + 1], previous, edge):
+            break
+        previous = spectrum[: k + 1]
+        # What the factors leave of each column, with rows whitened, and then of each row
+        variance = spread[:, 0] ** -2 @ squares / n + unseen_variance
+        noise = _noise(variance, cross[:k], spectrum[:k], n)
+        weighted = cross / noise
+        block = x @ weighted.T
+        fitted = scores @ (weighted[:k] @ cross[:k].T) * n - 2 * math.sqrt(n) * block[:, :k]
+        leverage = (scores / spread).square().sum(dim=1).clamp_max(0.99)
+        lengths = squares @ (1 / noise) + (fitted * scores).sum(dim=1)
+        spread = _row_spread(lengths.clamp_min(1e-6) / (1 - leverage), p)
+        if crowded:
+            block = torch.cat([block, start[:, block.shape[1] : 2 * k + _SPARE]], dim=1)
+    return scores, noise
 
 
 def _basis(block: Tensor, design: Tensor) -> Tensor:
@@ -94,7 +106,7 @@ def _noise(variance: Tensor, cross: Tensor, spectrum: Tensor, n: float) -> Tenso
     """Return what the factors leave of each column, less the degrees of freedom that they took."""
     common = (1 - 1 / spectrum.clamp_min(1)) @ cross.square()
     noise = (variance - common).clamp_min(0) * n / max(n - len(cross), 1)
-    return noise + variance * ((noise / variance).mean() / n + 1e-8)
+    return noise + variance * ((noise / variance).mean() / n + 1e-6)
 
 
 def _row_spread(lengths: Tensor, p: int) -> Tensor:
@@ -109,7 +121,8 @@ def _settled(spectrum: Tensor, previous: Tensor | None, edge: float) -> bool:
     if previous is None or len(spectrum) != len(previous):
         return False
     change = (spectrum - previous).abs()
-    steady = bool((change[:-1] < 0.01 * spectrum[:-1]).all())
+    # Near the edge an eigenvalue creeps, so a small change there still leaves far to go.
+    steady = bool((change[:-1] < 0.02 * (spectrum[:-1] - edge).clamp_min(0.1 * edge)).all())
     return steady and bool(change[-1] < max(0.01 * edge, (edge - float(spectrum[-1])) / 3))
 
 

@@ -29,3 +29,5 @@ class Fit:
     model: MultiChannelVAE | None = None
     #: What the user should know about this fit, in plain sentences.
     notes: tuple[str, ...] = ()
+    #: Other graphs that the data leave plausible, likeliest first. Each stands for some DAG.
+    rivals: tuple[Graph, ...] = ()

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
+from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.layer import curved_layer, linear_layer, posterior_means
+from mc2vae_plugin.fitting.layer import curved_layer, into_posterior_means, linear_layer
 from mc2vae_plugin.fitting.measure import Measurement, calibrate, measure
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.knowledge import Constraints
@@ -43,22 +43,23 @@ def fit(
         measurement = _train(cohort, measurement, decoder, seed, device, latents != "auto")
     moments, model = measurement.moments, measurement.model
 
-    rows = slice(None, None, -(-len(cohort) // SAMPLE_ROWS))
-    values = measurement.scores[rows]
-    expected = model.layer.prior(measurement.evidence.covariates[rows])[0].cpu().numpy()
+    values, (_, c) = measurement.scores, measurement.sample.tensors(torch.device(device))
+    expected = model.layer.prior(c)[0].cpu().numpy()
     faithful = cache(partial(measurement.keeps_shape, cohort))
     findings = find_graph(Scores(values - expected, moments), values, knowledge, faithful)
     names, pattern = cohort.names, findings.pattern
     if findings.mechanisms is None:
         model.layer = linear_layer(measurement, pattern.dag())
     else:
-        model.layer = curved_layer(measurement, findings.mechanisms, rows)
+        model.layer = curved_layer(measurement, findings.mechanisms)
 
     reasons = {(names[i], names[j]): pattern.reason(i, j) for i, j in np.argwhere(pattern.arrows)}
-    means, notes = posterior_means(measurement), _notes(names, measurement, findings)
+    means = into_posterior_means(model, measurement.evidence)
+    notes = _notes(names, measurement, findings)
     if not model.covariate_mean.is_cpu:
         model.cpu()
-    return Fit(Graph(names, pattern.marks), means, reasons, moments, model, notes)
+    rivals = tuple(Graph(names, rival.marks) for rival in findings.rivals)
+    return Fit(Graph(names, pattern.marks), means, reasons, moments, model, notes, rivals)
 
 
 def _check_device(device: str) -> None:

@@ -12,7 +12,7 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.channel_factors import Design, analyse, is_wide
 from mc2vae_plugin.fitting.evidence import as_tensors
-from mc2vae_plugin.fitting.layer import linear_layer, posterior_means
+from mc2vae_plugin.fitting.layer import into_posterior_means, linear_layer
 from mc2vae_plugin.fitting.measure import calibrate
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.methods.contract import Fit
@@ -53,7 +53,7 @@ def fit(
     measured.model.layer = linear_layer(measured, dag)
     return Fit(
         Graph(cohort.names, dag),
-        posterior_means(measured),
+        into_posterior_means(measured.model, measured.evidence),
         moments=measured.moments,
         model=measured.model,
         notes=_notes(causal_layer, epochs, learning_rate, threshold),

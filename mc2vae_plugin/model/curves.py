@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 #: Where a curve may bend, in latent standard deviations. Beyond the outer knots it is straight.
-KNOTS = (-1.9, -0.95, -0.3, 0.3, 0.95, 1.9)
+KNOTS = (-2.6, -1.3, -0.5, 0.0, 0.5, 1.3, 2.6)
 N_BENDS = len(KNOTS) - 2
 
 

@@ -49,7 +49,7 @@ class LinearChannel(ChannelModel):
     def encode(self, x: Tensor, c: Tensor) -> Evidence:
         d = self.n_latents
         loadings = torch.cat([self.loadings, self.private_loadings], dim=1)
-        shift, gram = project(x - self._baseline(c), loadings, self.noise_variance())
+        shift, gram = project(x, loadings, self.noise_variance(), self._baseline(c))
         precision = gram[:, :d, :d]
         if self.n_private:  # integrate h out: a Schur complement
             gain = torch.linalg.solve(_plus_identity(gram[:, d:, d:]), gram[:, d:, :d]).mT
@@ -82,11 +82,15 @@ class LinearChannel(ChannelModel):
         return self.offset + c @ self.covariate_loadings if c.shape[1] else self.offset
 
 
-def project(x: Tensor, loadings: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Return `L' Psi^-1 x` (n, k) and `L' Psi^-1 L` (n or 1, k, k), over observed columns."""
+def project(
+    x: Tensor, loadings: Tensor, noise: Tensor, mean: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return `L' Psi^-1 (x - mean)` (n, k) and `L' Psi^-1 L` (n or 1, k, k), over seen columns."""
     weighted = loadings / noise[:, None]
-    if not x.sum().isnan():
-        return x @ weighted, (loadings.T @ weighted)[None]
+    if not x.sum().isnan():  # complete rows need no copy
+        shift = x @ weighted if mean is None else x @ weighted - mean @ weighted
+        return shift, (loadings.T @ weighted)[None]
+    x = x if mean is None else x - mean
     k = loadings.shape[1]
     outer = (loadings[:, :, None] * weighted[:, None, :]).flatten(1)  # (p, k k)
     gram = (~x.isnan()).to(x.dtype) @ outer

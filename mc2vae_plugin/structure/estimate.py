@@ -22,7 +22,7 @@ class DagEstimate:
     @cached_property
     def weights(self) -> Floats:
         """A: `[i, j]` is the direct effect of latent i on latent j."""
-        return self._standardised(self._local.value[None])[0]
+        return np.asarray(self._standardised(self._local.value[None])[0])
 
     @cached_property
     def covariance(self) -> Floats:

@@ -32,6 +32,8 @@ class Findings(NamedTuple):
     mechanisms: Mechanisms | None
     #: The pairs that knowledge keeps apart although the data join them: (M, M).
     overruled: Bools
+    #: Other classes that the data leave plausible, under linear mechanisms.
+    rivals: list[Pattern]
 
 
 def find_graph(
@@ -41,11 +43,11 @@ def find_graph(
     moments = scores.moments
     apart = knowledge.forbidden & knowledge.forbidden.T
     knowledge = Constraints(knowledge.required, knowledge.forbidden & ~apart)
-    surcharge = _surcharge(moments, knowledge, apart)
+    surcharge = _surcharge(moments, knowledge, apart) + _seldom_together(scores)
     shapes = NoiseShapes(scores, faithful)
     rivals = Rivals(search(moments, surcharge), knowledge, shapes)
-    pattern = rivals.best()
-    mechanisms = None
+    pattern = rivals.rank()[0]
+    mechanisms, others = None, []
 
     shares = leftover_curvature(scores, pattern.dag())
     believed = _believed_curves(scores, shares, faithful) if shares.any() else shares > 0
@@ -57,7 +59,7 @@ def find_graph(
             pattern, curved = curved_search.afresh(knowledge)
         else:
             dearer = surcharge + np.maximum(trace_floor(moments) - edge_prices(moments), 0)
-            pattern = Rivals(search(moments, dearer), knowledge, shapes).best()
+            pattern = Rivals(search(moments, dearer), knowledge, shapes).rank()[0]
             leftover = leftover_curvature(scores, pattern.dag()) > 0
             pattern, curved = curved_search.touch_up(pattern, leftover, knowledge)
         straight = pattern.lines & ~curved & ~curved.T
@@ -65,9 +67,10 @@ def find_graph(
         if (curved := curved & pattern.arrows & ~apart).any():
             mechanisms = features.mechanisms(pattern.without(apart).dag(), curved)
     else:
-        pattern = rivals.best(heed_cumulants=True)
+        pattern, *others = rivals.rank(heed_cumulants=True)
     overruled = np.triu(apart & (pattern.marks | pattern.marks.T))
-    return Findings(pattern.without(apart), mechanisms, overruled)
+    others = [other.without(apart) for other in others]
+    return Findings(pattern.without(apart), mechanisms, overruled, others)
 
 
 def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -> Floats:
@@ -77,7 +80,16 @@ def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -
     without it would explain the dependence by inventing colliders, so it is dropped afterwards.
     """
     firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
-    return firm + _INSISTENCE * apart * edge_prices(moments)
+    return np.asarray(firm + _INSISTENCE * apart * edge_prices(moments))
+
+
+def _seldom_together(scores: Scores) -> Floats:
+    """Return a surcharge on pairs that fewer subjects have than the moments take for granted."""
+    first = np.cumsum([0, *scores.moments.sizes[:-1]])
+    seen = (~np.isnan(scores.values[:, first])).astype(float)
+    both = np.maximum(seen.T @ seen, 1)
+    overrated = np.outer(both.diagonal(), both.diagonal()) / len(seen) / both
+    return np.asarray(edge_prices(scores.moments) * np.maximum(overrated - 1, 0))
 
 
 def _believed_curves(scores: Scores, shares: Floats, faithful: Callable[[int], bool]) -> Bools:

@@ -146,6 +146,7 @@ def _cost(regressions: Regressions, chosen: Bools, node: int, work: Floats, inde
             work[a, b] = gram[index[a], index[b]]
     if cholesky(work, size) == math.inf:
         return math.inf
+    spread = 1.0
     for a in range(regressors, size):
-        cost += 2 * n * math.log(work[a, a])
-    return cost
+        spread *= work[a, a]
+    return cost + 2 * n * math.log(spread)

@@ -12,6 +12,8 @@ from mc2vae_plugin.structure.search import Candidate
 
 #: An arrow is withheld if a class without it scores within this: too close to call.
 _ARROW_MARGIN = 1.0
+#: A class that scores within this is at least a twentieth as probable as the best.
+_PLAUSIBLE = 6.0
 #: How far the number of DAGs in a class may be expected to lift its score.
 _SIZE_SLACK = 3.0
 
@@ -34,20 +36,22 @@ class Rivals:
         self._disputed = np.any([c.dag != candidates[0].dag for c in candidates], axis=(0, 1))
         self._classes: dict[int, _Class] = {}
 
-    def best(self, heed_cumulants: bool = False) -> Pattern:
-        """Return the likeliest class. Cumulants can object to one only if mechanisms are linear."""
+    def rank(self, heed_cumulants: bool = False) -> list[Pattern]:
+        """Return the likeliest class, less its disputed arrows, and then the plausible others.
+
+        Cumulants can object to a class only if the mechanisms are linear.
+        """
         lift = self._candidates[0].score - self._class(0).score + _SIZE_SLACK
         scores: list[float] = []
         for k, candidate in enumerate(self._candidates):
-            if scores and candidate.score - lift > min(scores) + _ARROW_MARGIN:
+            if scores and candidate.score - lift > min(scores) + _PLAUSIBLE - _SIZE_SLACK:
                 break
             score, _, member = self._class(k)
-            scores.append(
-                score + (heed_cumulants and self._shapes.objection(member, self._disputed))
-            )
-        close = [k for k in np.argsort(scores) if scores[k] < min(scores) + _ARROW_MARGIN]
-        best, *rivals = (self._class(k).pattern for k in close)
-        return best.doubt(rivals)
+            objection = self._shapes.objection(member, self._disputed) if heed_cumulants else 0
+            scores.append(score + objection)
+        gaps = np.array(scores) - min(scores)
+        best, *others = (self._class(k).pattern for k in np.argsort(gaps) if gaps[k] < _PLAUSIBLE)
+        return [best.doubt(others[: (gaps < _ARROW_MARGIN).sum() - 1]), *others]
 
     def _class(self, k: int) -> _Class:
         if k not in self._classes:

@@ -100,7 +100,8 @@ class _Explorer:
 
     def descend(self, dag: Bools) -> None:
         """Fit a DAG, and what is left of it without the edges that do not earn their price."""
-        covariance, shift = self.start, np.zeros(len(self.start))
+        covariance = self.start
+        shift: Floats = np.zeros(len(covariance))
         while moves.signature(dag, self.salt) not in self.classes:
             point = self._fit(dag, covariance, shift, math.inf).point
             covariance, shift, price = point.covariance, point.shift, self.price

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import ndtri
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
@@ -79,19 +80,31 @@ class SplineFeatures:
 def _bends(t: Floats, v: float) -> tuple[Floats, Floats, Floats]:
     """Return bends that are uncorrelated with the latent, with each other and in their errors.
 
-    Returns their weights on `[t, bend_basis(t)]`, their centred values and their error variances.
+    Returns the weights on `[s, bend_basis(s)]` of each bend's expectation given the latent s,
+    then the bends' centred values at the scores t, and their error variances.
     """
-
-    def basis(at: Floats) -> Floats:
-        return np.column_stack([at, bend_basis(torch.from_numpy(at)).numpy()])
-
-    values, slopes = basis(t), (basis(t + 1e-4) - basis(t - 1e-4)) / 2e-4
+    values, left, right = np.split(_basis(np.concatenate([t, t - v**0.5, t + v**0.5])), 3)
+    # The error is v f'^2 - v^2 f''^2 / 2; differences one error SD wide already lack v^2 f''^2 / 3
+    slopes, turns = (right - left) / 2, right + left - 2 * values
     values = values - values.mean(axis=0)
-    total, error = values.T @ values / len(t), v * slopes.T @ slopes / len(t)
+    total, error = values.T @ values / len(t), (slopes.T @ slopes - turns.T @ turns / 6) / len(t)
     true = total - error
     mix = np.vstack([-true[0, 1:] / max(true[0, 0], 1e-2), np.eye(N_BENDS)])
     spread, axes = np.linalg.eigh(mix.T @ total @ mix)
     mix = mix @ (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8]))
     shares, axes = np.linalg.eigh(mix.T @ error @ mix)
     mix = mix @ axes[:, shares < _MOST_ERROR]
-    return mix, values @ mix, shares[shares < _MOST_ERROR]
+    return _blur(v) @ mix, values @ mix, shares[shares < _MOST_ERROR]
+
+
+def _blur(v: float) -> Floats:
+    """Return the matrix that takes a spline's weights to those of `E[f(s + error)]`."""
+    grid = ndtri(np.linspace(0.002, 0.998, 200))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(9)
+    blurred = np.tensordot(weights / weights.sum(), _basis(grid + v**0.5 * nodes[:, None]), 1)
+    design = np.column_stack([np.ones(len(grid)), _basis(grid)])
+    return np.linalg.lstsq(design, blurred, rcond=None)[0][1:]
+
+
+def _basis(at: Floats) -> Floats:
+    return np.concatenate([at[..., None], bend_basis(torch.from_numpy(at)).numpy()], axis=-1)

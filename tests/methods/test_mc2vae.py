@@ -104,6 +104,16 @@ def test_a_covariate_with_gaps_is_no_confounder(rng):
     assert edges(discover(data, covariates=known)) == {}
 
 
+def test_channels_seldom_seen_together_get_no_edge_by_chance(rng):
+    found = 0
+    for _ in range(20):
+        a, b, c = rng.standard_normal((3, 1000))
+        data = observe({"a": a, "b": b + a, "c": c + a}, rng)
+        data["b"][:485], data["c"][515:] = np.nan, np.nan
+        found += bool(discover(data).graph.adjacency[1:, 1:].any())
+    assert found <= 1
+
+
 def test_forty_subjects_and_single_columns_work(rng):
     a, b, c = rng.standard_normal((3, 40))
     data = {**observe({"a": a, "c": c}, rng, 25, 0.5), "b": (a + 0.5 * b)[:, None]}
