@@ -23,7 +23,8 @@ MAX_LATENTS = 8
 _MIN_SHARE = 0.15
 #: With this many columns and one factor, a channel has nothing to learn from instruments.
 _SELF_SUFFICIENT = 7
-_LINK_ALPHA = 0.01
+#: The chance of any false link in a study. One turns both channels' latents towards each other.
+_LINK_ALPHA = 0.005
 _RANK_ALPHA = 1e-4
 #: Components kept in all, as their Gram matrix is formed. Factors are always kept.
 _MAX_COMPONENTS = 3000
@@ -97,7 +98,7 @@ def _link_p_values(gram: Floats, parts: Ints, together: Floats) -> Floats:
 
 def _linked_components(p_values: Floats, parts: Ints, m: int, n: int) -> tuple[Ints, Ints]:
     """Return channel m's components that take part in sharing, and those they are linked to."""
-    level = _LINK_ALPHA / (len(p_values) // 2 - 1)
+    level = _LINK_ALPHA / math.comb(len(p_values) // 2, 2)
     # Factors are where sharing is expected; links elsewhere need firmer evidence.
     levels = level * np.outer([1, 0.01], np.tile([1, 0.01], len(p_values) // 2))
     mine = p_values[2 * m : 2 * m + 2]
