@@ -61,7 +61,8 @@ def mixing(s: Tensor, h: Tensor, expected: Tensor) -> Tensor:
     def unexplained(design: Tensor) -> Tensor:
         solver = torch.linalg.pinv(design, rtol=1e-6)
         freedom = (n - (solver.T * design).sum()).clamp_min(1)
-        return (expected - design @ (solver @ expected)).square().sum(dim=0) / freedom
+        residual: Tensor = expected - design @ (solver @ expected)
+        return torch.div(residual.square().sum(dim=0), freedom)
 
     alone = unexplained(own)
     gain = alone - unexplained(torch.cat([own, products], dim=1))
