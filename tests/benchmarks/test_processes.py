@@ -1,11 +1,11 @@
 import psutil
 import pytest
 
-from mc2vae_benchmarks.processes import Child
+from mc2vae_benchmarks.isolation.processes import Child
 
 SERVER = """
 import os, re
-from mc2vae_benchmarks.processes import serve, stop_after
+from mc2vae_benchmarks.isolation.processes import serve, stop_after
 
 def answer(task):
     print("chatter from a toolkit", flush=True)

@@ -5,11 +5,11 @@ from typing import Any
 
 from mc2vae_benchmarks.grid.provenance import versions
 from mc2vae_benchmarks.grid.scoring import score
+from mc2vae_benchmarks.isolation.processes import serve
+from mc2vae_benchmarks.isolation.stopwatch import timed
 from mc2vae_benchmarks.labels import Label
-from mc2vae_benchmarks.processes import serve
 from mc2vae_benchmarks.scenarios import Scenario
 from mc2vae_benchmarks.scenarios.problem import Problem
-from mc2vae_benchmarks.stopwatch import timed
 from mc2vae_plugin import discover
 from mc2vae_plugin.registry import find_method
 

@@ -5,7 +5,7 @@ import uuid
 from functools import lru_cache
 from typing import Any
 
-from mc2vae_benchmarks.processes import Child
+from mc2vae_benchmarks.isolation.processes import Child
 
 #: On a cluster nobody says that the grid has ended, so idle workers stop after this many seconds.
 _IDLE_SECONDS = 5.0

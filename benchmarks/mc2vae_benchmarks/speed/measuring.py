@@ -12,11 +12,11 @@ from typing import Any
 
 import psutil
 
-from mc2vae_benchmarks.processes import serve
+from mc2vae_benchmarks.isolation.processes import serve
+from mc2vae_benchmarks.isolation.stopwatch import timed
 from mc2vae_benchmarks.speed.cases import all_cases
 from mc2vae_benchmarks.speed.peers import Call
 from mc2vae_benchmarks.speed.work import Work
-from mc2vae_benchmarks.stopwatch import timed
 
 _TIME_LIMIT = 300.0
 #: A call that takes this many seconds is timed once. Quicker ones are repeated for about as long.

@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 
 from mc2vae_benchmarks.grid.provenance import versions_in_words
-from mc2vae_benchmarks.processes import Child
+from mc2vae_benchmarks.isolation.processes import Child
 from mc2vae_benchmarks.reporting import pages, tables
 from mc2vae_benchmarks.speed.cases import Case, all_cases
 from mc2vae_plugin.atomic import atomic_path

@@ -17,7 +17,7 @@ from mc2vae_plugin.data.study import read_study
 
 @dataclass(frozen=True)
 class Work:
-    #: Work with the same name and input is timed once a session.
+    #: Work with the same name and input is timed once, however many cases share it.
     name: str
     scenario: str
     #: Makes the inputs and returns the call to time.

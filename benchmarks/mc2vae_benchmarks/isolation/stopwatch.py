@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from numba.core import event
 
-from mc2vae_benchmarks.processes import SET_UP_LIMIT, stop_after
+from mc2vae_benchmarks.isolation.processes import SET_UP_LIMIT, stop_after
 
 T = TypeVar("T")
 
