@@ -15,6 +15,7 @@ from mc2vae_benchmarks.grid.store import Store
 from mc2vae_benchmarks.grid.workers import Workers
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.structure import order_search
 
 COMMAND = [sys.executable, "-c", "from mc2vae_benchmarks.cli import main; main()"]
 
@@ -88,6 +89,14 @@ def test_results_of_edited_code_are_never_mixed_with_new_ones(attempt, plugin, t
         attempt(methods="empty,pc", seeds=3)
     assert attempt(methods="empty,pc", redo=True) == [("empty", 0)]
     assert ("empty", "null", 1) not in Store(tmp_path / "out").rows()
+
+
+def test_a_baseline_is_outdated_by_the_core_code_that_it_borrows(attempt, tmp_path, monkeypatch):
+    attempt(methods="mimbuild")
+    (edited := tmp_path / "order_search.py").write_text("# edited\n")
+    monkeypatch.setattr(order_search.__spec__, "origin", str(edited))
+    with pytest.raises(InputError, match="method mimbuild"):
+        attempt(methods="mimbuild")
 
 
 def test_results_of_changed_data_are_never_mixed_with_new_ones(attempt, tmp_path):

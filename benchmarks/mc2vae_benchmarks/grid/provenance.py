@@ -24,6 +24,13 @@ _READING_AND_SCORING = (
         "mc2vae_benchmarks.grid.scoring",
     ),
 )
+#: What baselines and outside methods borrow. The whole core would outdate their runs needlessly.
+_SUMMARISING = (
+    *("mc2vae_adapters.adjustment", "mc2vae_adapters.summaries"),
+    *("mc2vae_plugin.fitting.factor_analysis", "mc2vae_plugin.structure.order_search"),
+    *("mc2vae_plugin.graph", "mc2vae_plugin.kernels"),
+    *("mc2vae_plugin.neural.paper_network", "mc2vae_plugin.neural.trainer"),
+)
 
 
 @cache
@@ -44,13 +51,14 @@ def versions_in_words(recorded: str | None = None) -> str:
 
 
 def method_digests(methods: Iterable[str]) -> dict[str, str]:
-    """Digest the source of the package that provides each method, and the libraries' versions.
+    """Digest each method's package, the code that it may borrow, and the libraries' versions.
 
     A version number would not do, as it stays the same while someone works on a method.
     """
     installed = entry_points(group=GROUP)
     packages = {m: installed[Label.parse(m).name].module.partition(".")[0] for m in set(methods)}
-    digests = {name: _digest(_sources(name), versions()) for name in set(packages.values())}
+    shared = _digest([path for module in _SUMMARISING for path in _sources(module)], versions())
+    digests = {name: _digest(_sources(name), shared) for name in set(packages.values())}
     return {method: digests[package] for method, package in packages.items()}
 
 
