@@ -8,7 +8,7 @@ import pandas as pd
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.simulate.columns import noise_scale
-from mc2vae_plugin.simulate.latents import propagate, standardise
+from mc2vae_plugin.simulate.latents import run_mechanisms, standardise
 from mc2vae_plugin.simulate.simulated import Simulated
 
 #: For each channel, its columns' means and standard deviations. A negative deviation marks a
@@ -148,7 +148,7 @@ def _without_data(
     """Return the study's truth, given each latent's exogenous input, for the caller to measure."""
     names = list(inputs.columns)
     raw = np.array([[edges.get((cause, effect), 0.0) for effect in names] for cause in names])
-    latents, weights = propagate(raw, inputs.to_numpy())
+    latents, weights = run_mechanisms(raw, inputs.to_numpy())
     return Simulated(
         data={},
         covariates=covariates,

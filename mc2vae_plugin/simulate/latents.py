@@ -70,7 +70,7 @@ def skewed_noise(subjects: int, owner: Ints, rng: np.random.Generator) -> Floats
     return standardise(np.column_stack([families[rng.integers(4)]() for _ in owner]))
 
 
-def propagate(
+def run_mechanisms(
     weights: Floats, inputs: Floats, curves: np.random.Generator | None = None
 ) -> tuple[Floats, Floats]:
     """Return latents s_j = sum_i weights[i, j] f_ij(s_i) + inputs_j, and their rescaled weights.

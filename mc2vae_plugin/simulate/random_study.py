@@ -27,7 +27,8 @@ def simulate(design: Design, seed: int | Sequence[int] = 0) -> Simulated:
     draw_noise = scm.skewed_noise if design.noise == "skewed" else scm.gaussian_noise
     inputs = draw_noise(design.subjects, owner, rng)
     inputs += covariates @ rng.normal(0.0, 0.5, (design.covariates, len(owner)))
-    latents, weights = scm.propagate(weights, inputs, rng if design.mechanism == "curved" else None)
+    curves = rng if design.mechanism == "curved" else None
+    latents, weights = scm.run_mechanisms(weights, inputs, curves)
 
     labels = [
         f"{name}.{k + 1}" if k else name
