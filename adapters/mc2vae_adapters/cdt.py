@@ -38,7 +38,7 @@ class MC2VAEModel(import_cdt().causality.graph.model.GraphModel):  # type: ignor
     def orient_undirected_graph(
         self, data: Any, graph: "nx.Graph[Hashable]", **options: Any
     ) -> "nx.DiGraph[Hashable]":
-        """Search among the skeleton's edges only. Those that the data do not need are dropped."""
+        """Forbid every pair outside the skeleton. Edges that the data do not need are dropped."""
         options = self.options | options
         names = self._channel_names(data, options)
         if strangers := [node for node in graph if str(node) not in names]:

@@ -28,7 +28,7 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         covariates: Any = None,
         knowledge: Any = None,
         latents: Any = "auto",
-        decoder: Any = "linear",
+        decoder: Any = None,
         missing: Any = None,
         column_types: Any = None,
         device: str = "cpu",
