@@ -13,6 +13,7 @@ from mc2vae_plugin.registry import find_method
 from mc2vae_plugin.results.bootstrap import MOST_REFITS, MOST_WORKERS, measure_support
 from mc2vae_plugin.results.request import Request, describe, whole_number
 from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.spelling import respell
 
 
 def discover(
@@ -73,6 +74,9 @@ def discover(
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)
     constraints = facts.constraints(cohort.names)
+    for option in ("latents", "decoder"):
+        if isinstance(by_channel := options.get(option), Mapping):
+            options[option] = {respell(name, cohort.names): x for name, x in by_channel.items()}
 
     fit = chosen.run(cohort, constraints, seed, options)
     support = None

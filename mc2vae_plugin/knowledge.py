@@ -11,7 +11,7 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.equivalence import descendants
-from mc2vae_plugin.spelling import unknown_name
+from mc2vae_plugin.spelling import respell, unknown_name
 
 Pair = tuple[str, str]
 
@@ -91,19 +91,27 @@ def read_knowledge(knowledge: Any, names: Sequence[str] | None = None) -> Knowle
     if knowledge is None:
         return Knowledge()
     if isinstance(knowledge, Knowledge):
-        return knowledge
+        return _respelt(knowledge, names) if names else knowledge
     if isinstance(knowledge, Mapping):
         fields = ("tiers", "required", "forbidden")
         for key in knowledge:
             if key not in fields:
                 raise unknown_name("key", key, fields, "in the knowledge")
-        return Knowledge(**knowledge)
+        return read_knowledge(Knowledge(**knowledge), names)
     if hasattr(knowledge, "is_forbidden") and hasattr(knowledge, "is_required"):
         return _from_causal_learn(knowledge, names or ())
     raise InputError(
         "knowledge must be a Knowledge, a dict with tiers, required or forbidden, or "
         f"causal-learn's BackgroundKnowledge, but got {type(knowledge).__name__}."
     )
+
+
+def _respelt(knowledge: Knowledge, names: Sequence[str]) -> Knowledge:
+    """Let a name match its channel in another letter case, or with stray spaces."""
+    if set(knowledge._mentioned()) <= set(names):
+        return knowledge
+    parts = (knowledge.tiers, knowledge.required, knowledge.forbidden)
+    return Knowledge(*([[respell(x, names) for x in group] for group in part] for part in parts))
 
 
 def _from_causal_learn(background: Any, names: Sequence[str]) -> Knowledge:

@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mc2vae_plugin.data.names import fold, suggestion
 from mc2vae_plugin.data.sources.delimited import read_text
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold, suggestion
 
 _KNOWLEDGE = ("tiers", "required", "forbidden")
 _SHAPES: dict[str, tuple[type, ...]] = {

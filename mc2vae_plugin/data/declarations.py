@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from mc2vae_plugin.data.names import Names, fold, suggestion
+from mc2vae_plugin.data.names import Names
 from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold, suggestion
 
 COLUMN_TYPES = ("continuous", "log", "binary", "ordinal", "censored", "categorical", "counts")
 
@@ -64,6 +65,7 @@ def read_declarations(
 
 def _codes(codes: Any) -> list[str]:
     listed = list(codes) if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
+    listed = [code for code in listed if code is not None]  # None is a gap already
     if not all(isinstance(code, str | Real) for code in listed):
         raise InputError(f"missing must list numbers or words, as in [-99], not {codes!r:.80}.")
     return [fold(cell_text(code)) for code in listed]

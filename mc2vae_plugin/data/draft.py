@@ -13,6 +13,7 @@ from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.codes import evident_codes, hides_code
 from mc2vae_plugin.data.treatments.counts import find_counts
+from mc2vae_plugin.data.treatments.depth import WIDE, has_depth
 from mc2vae_plugin.data.treatments.fences import NO_LIMITS, USUAL_LIMITS, fit_limits
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs, fit_logs, is_skewed
@@ -23,6 +24,8 @@ from mc2vae_plugin.errors import InputError
 
 #: At most this many of a channel's columns help to decide on logarithms.
 _PEERS = 200
+#: Counts without a depth are scored as ordinal if their mean is below this.
+_LOW_COUNT = 30
 #: `Draft.kinds` holds positions in this.
 KINDS = ("", "continuous", "log", "binary", "ordinal", "censored", "categorical", "counts")
 UNDECIDED, CONTINUOUS, LOG, BINARY, ORDINAL, CENSORED, CATEGORICAL, COUNTS = range(len(KINDS))
@@ -47,9 +50,7 @@ class Draft:
             columns.refuse_infinities(given)
         unusual = self.suspects.any()
         if unusual:
-            counts = find_counts(self.x, self.profile, self.skewness, self._open)
-            self._remove_codes(negative_only=counts | (self.kinds == COUNTS))
-            self.kinds[counts & (self.profile.low >= 0)] = COUNTS
+            self._settle_counts()
         self._set_usual_limits()
         if unusual:
             self._fence_counts()
@@ -98,6 +99,21 @@ class Draft:
             self.codes.append((text, column, int(hits.sum())))
         self.columns = replace(self.columns, missing=missing)
         self._survey()
+
+    def _settle_counts(self) -> None:
+        """Find the counts, and with that knowledge the missing codes of all columns."""
+        counts = find_counts(self.x, self.profile, self.skewness, self._open)
+        wide = counts & (counts.sum() >= WIDE)
+        self._remove_codes(negative_only=wide | (self.kinds == COUNTS))
+        if self.codes and not wide.any():
+            # A few items with 99 for a gap are as skewed as counts, until the code is gone.
+            counts = find_counts(self.x, self.profile, self.skewness, self._open)
+        counts &= self.profile.low >= 0
+        if has_depth(self.x, counts):
+            self.kinds[counts] = COUNTS
+        else:
+            # Their noise hides the gain of a logarithm, and their skew would pass for curves.
+            self.kinds[counts & (self.profile.centre < _LOW_COUNT)] = ORDINAL
 
     def _set_usual_limits(self) -> None:
         profile = self.profile

@@ -9,9 +9,10 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.limits import MAX_CHANNELS, refuse_above
-from mc2vae_plugin.data.names import Names, fold, listing, suggestion
+from mc2vae_plugin.data.names import Names, listing
 from mc2vae_plugin.data.sources.table import Table
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold, suggestion
 
 #: Stands where a channel's name would, for the covariates.
 COVARIATES = "(covariates)"
@@ -163,6 +164,12 @@ def _locate(
     """Return the table that has all of a channel's columns, and their positions."""
     single = isinstance(wanted, str) or not isinstance(wanted, Iterable)
     items = [wanted] if single else list(wanted)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if any(len(table.labels) != len(items) for table in tables.values()):
+            raise InputError(
+                f"Channel {channel!r} has a mask of the wrong length. List its columns."
+            )
+        return next(iter(tables)), np.flatnonzero(items).tolist()
     if not items:
         raise InputError(f"Channel {channel!r} lists no columns. Name some, or leave it out.")
     found = {

@@ -1,6 +1,6 @@
 """Where a study's channels and covariates lie in its tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,9 @@ def _covariate_names(covariates: Any) -> list[Any] | None:
     if isinstance(covariates, str):
         path = Path(covariates)
         return None if path.suffix and len(covariates) < 255 and path.is_file() else [covariates]
-    if not isinstance(covariates, list | tuple | pd.Index):
+    if isinstance(covariates, set | frozenset):
+        return sorted(covariates, key=str)
+    if not isinstance(covariates, list | tuple | pd.Index | KeysView):
         return None
     listed = list(covariates)
     names = all(isinstance(name, str | int | np.integer) for name in listed)

@@ -1,17 +1,12 @@
 """Match the names that users type to the labels in their tables."""
 
-import difflib
 import fnmatch
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
-
-def fold(name: object) -> str:
-    """Return a name without its letter case and stray spaces."""
-    return unicodedata.normalize("NFC", " ".join(str(name).split()).casefold())
+from mc2vae_plugin.spelling import fold
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:
@@ -19,13 +14,6 @@ def listing(names: Iterable[object], most: int = 6) -> str:
     names = list(names)
     shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def suggestion(name: object, known: Iterable[object]) -> str:
-    """Return a sentence that offers the nearest known name, or else lists them."""
-    texts = [str(label) for label in known]
-    near = difflib.get_close_matches(str(name), texts[:5000], n=1)
-    return f"Did you mean {near[0]!r}?" if near else f"The choices are {listing(texts, 12)}."
 
 
 class Names:

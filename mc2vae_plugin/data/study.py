@@ -1,7 +1,10 @@
 """The way in: read a study, check it, and put it on the working scale."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from mc2vae_plugin.data.assembly import assemble, sample_rows
 from mc2vae_plugin.data.block import Block
@@ -22,6 +25,8 @@ from mc2vae_plugin.data.limits import MAX_COLUMNS, MIN_SUBJECTS, refuse_above
 from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.data.schema import Schema
+from mc2vae_plugin.data.sources.table import Rows
+from mc2vae_plugin.data.treatments.groups import names_groups
 from mc2vae_plugin.errors import InputError
 
 
@@ -54,7 +59,14 @@ def read_study(
     declared = read_declarations(labels, missing, column_types)
     refuse_above(MAX_COLUMNS, sum(map(len, labels.values())), "columns", "Use fewer columns.")
     blocks = {name: layout.block(name, declared[name]) for name in selections}
-    learnt = _learn_all(layout, blocks, declared)
+    rows = sample_rows(len(index), sum(map(len, labels.values())))
+    learnt = _learn_all(layout, blocks, declared, rows)
+    if COVARIATES in blocks and (coded := _coded_groups(learnt, blocks, declared, rows)):
+        declared[COVARIATES].types.update(dict.fromkeys(coded, "categorical"))
+        declared[COVARIATES].missing.update(learnt[COVARIATES].scale.columns.missing)
+        blocks[COVARIATES] = layout.block(COVARIATES, declared[COVARIATES])
+        again = _learn_all(layout, {COVARIATES: blocks[COVARIATES]}, declared, rows)[COVARIATES]
+        learnt[COVARIATES] = replace(again, codes=learnt[COVARIATES].codes)
 
     dropped = unusable_channels(learnt, inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
@@ -102,9 +114,8 @@ def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str
 
 
 def _learn_all(
-    layout: Layout, blocks: Mapping[str, Block], declared: Mapping[str, Declared]
+    layout: Layout, blocks: Mapping[str, Block], declared: Mapping[str, Declared], rows: Rows
 ) -> dict[str, Learnt]:
-    rows = sample_rows(len(layout.subjects.index), sum(len(b.labels) for b in blocks.values()))
     learnt: dict[str, Learnt] = {}
     waiting: dict[str, Draft] = {}
     drafts = []
@@ -121,6 +132,20 @@ def _learn_all(
             drafts.append(waiting[name])
     learnt |= {name: learn(draft, drafts) for name, draft in waiting.items()}
     return {name: learnt[name] for name in blocks}
+
+
+def _coded_groups(
+    learnt: Mapping[str, Learnt],
+    blocks: Mapping[str, Block],
+    declared: Mapping[str, Declared],
+    rows: Rows,
+) -> list[int]:
+    """Return the undeclared numeric covariates that act as categories."""
+    columns = learnt[COVARIATES].scale.columns
+    x = np.asarray(columns.without_codes(blocks[COVARIATES].take(rows)), dtype=float)
+    channels = [channel.values for name, channel in learnt.items() if name != COVARIATES]
+    settled = {*columns.categories, *declared[COVARIATES].types}
+    return [j for j in range(x.shape[1]) if j not in settled and names_groups(x[:, j], channels)]
 
 
 def _notes(learnt: Mapping[str, Learnt], dropped: Mapping[str, str]) -> list[str]:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.data.names import fold, listing, suggestion
+from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.sources.cells import cell_text, is_number
 from mc2vae_plugin.data.sources.header import is_id_name, is_saved_index
 from mc2vae_plugin.data.sources.table import FrameTable, Table, is_default
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold, suggestion
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def label_subjects(tables: Mapping[str, Table], id: object) -> list[str]:
 def _evident_ids(tables: Mapping[str, Table]) -> dict[str, int]:
     """Return the id columns to join on, where no `id` was named."""
     found = {name: key for name, t in tables.items() if (key := _evident_id(t)) is not None}
+    found |= _shared_ids(tables)
     others = [table for name, table in tables.items() if name not in found]
     if len(found) == 1:
         ((name, key),) = found.items()
@@ -82,6 +84,31 @@ def _evident_ids(tables: Mapping[str, Table]) -> dict[str, int]:
     for table in others if found else ():
         table.index = table.index if _has_labels(table) else None
     return found
+
+
+def _shared_ids(tables: Mapping[str, Table]) -> dict[str, int]:
+    """Return columns of one name, or else first columns, that hold mostly the same labels."""
+    unlabelled = {name: t for name, t in tables.items() if not _has_ids(t) and len(t.labels) > 1}
+    holders: dict[str, dict[str, int]] = {}
+    for name, table in unlabelled.items():
+        for j in table.outer_columns:
+            holders.setdefault(fold(table.labels[j]), {})[name] = j
+    ranked = sorted(holders, key=lambda label: (-len(holders[label]), not is_id_name(label)))
+    firsts = {name: 0 for name, table in unlabelled.items() if table.named}
+    for keys in (*(holders[label] for label in ranked), firsts):
+        if len(keys) > 1 and all(_stands_out(tables[name], j) for name, j in keys.items()):
+            columns = {name: pd.Index(tables[name].column(j).dropna()) for name, j in keys.items()}
+            first, *rest = _comparable(columns).values()
+            if all(2 * ids.isin(first).sum() > min(len(ids), len(first)) for ids in rest):
+                return keys
+    return {}
+
+
+def _stands_out(table: Table, j: int) -> bool:
+    """Say whether a column could be ids, and is neither row numbers nor one of a table of ranks."""
+    if not table.could_label(j) or is_saved_index(table.labels[j]):
+        return False
+    return not all(map(table.could_label, table.outer_columns))
 
 
 def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:

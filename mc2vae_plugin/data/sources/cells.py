@@ -10,18 +10,19 @@ import pandas as pd
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.limits import MAX_LEVELS
-from mc2vae_plugin.data.names import fold, listing
+from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold
 
 #: These mean "missing" in any column.
 BLANKS = frozenset(
-    {"", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n", "missing"}
-    | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+    {"", ".", "?", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "missing"}
+    | {"\\n", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
 #: These mean "missing" among numbers, but could be a real category.
 _NOT_NUMBERS = frozenset(
     {"-", "--", "---", "–", "—", "..", "...", "none", "nil", "unknown", "nd", "n.d.", "n/d"}
-    | {"not available", "not applicable"}
+    | {"not available", "not applicable", "not done", "not measured", "no data"}
 )
 _ORNAMENTS = re.compile(r"^'|[$€£¥%]|(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _SPELLINGS = {

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.data.limits import MAX_TEXT_BYTES, refuse_above
-from mc2vae_plugin.data.names import Names, fold
+from mc2vae_plugin.data.names import Names
 from mc2vae_plugin.data.sources.cells import decimal_mark, is_number
 from mc2vae_plugin.data.sources.header import find_header, is_id_name
 from mc2vae_plugin.data.sources.table import FrameTable
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.spelling import fold
 
 _HEAD_ROWS = 60
 _HEAD_COLUMNS = 100

@@ -1,6 +1,6 @@
 """Turn whatever was passed as `data` or `covariates` into named tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, ValuesView
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ def open_tables(data: Any, id: object) -> tuple[dict[str, Table], bool]:
         data = data.mod
     if isinstance(data, Mapping):
         parts = [(str(name), part) for name, part in data.items()]
-    elif isinstance(data, list | tuple) and not all(map(_is_row, data)):
+    elif isinstance(data, list | tuple | ValuesView) and not all(map(_is_row, data)):
         parts = [(_part_name(part, k), part) for k, part in enumerate(data)]
     else:
         return {"data": in_memory_table(data, "data")}, False

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from mc2vae_plugin.data.names import fold
 from mc2vae_plugin.data.sources.cells import BLANKS, is_number
+from mc2vae_plugin.spelling import fold
 
 _ID_NAME = (
     r"((subject|subj|patient|participant|person|sample|record|respondent)[ _.-]?)?id"
@@ -14,8 +14,10 @@ _ID_NAME = (
 )
 #: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
 _SAVED_INDEX = r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
-#: Fully matches the label of either kind of column.
-ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_SAVED_INDEX})\s*", re.IGNORECASE)
+#: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
+_MAYBE_ID = r".+[ _.-]id|[psi]id|seqn|mrn"
+#: Fully matches the label of any such column.
+ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*", re.IGNORECASE)
 #: Cells of a row that are looked at to tell names from numbers.
 _GLANCE = 200
 

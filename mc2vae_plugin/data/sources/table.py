@@ -57,13 +57,20 @@ class Table(ABC):
         return self._row_labels if self.key is None else self._row_labels | {self.key}
 
     @cached_property
-    def _row_labels(self) -> set[int]:
+    def outer_columns(self) -> Sequence[int]:
+        """The named columns near either end, which is where ids are kept."""
         positions = range(len(self.labels) if self.named else 0)
-        ends = positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
-        named = [j for j in ends if ROW_LABELS.fullmatch(str(self.labels[j]))]
-        return set(filter(self._holds_labels, named))
+        return positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
 
-    def _holds_labels(self, position: int) -> bool:
+    @cached_property
+    def _row_labels(self) -> set[int]:
+        named = [j for j in self.outer_columns if ROW_LABELS.fullmatch(str(self.labels[j]))]
+        return set(filter(self.could_label, named))
+
+    def could_label(self, position: int) -> bool:
+        """Say whether a column holds distinct words or whole numbers, or is named as ids are."""
+        if self.numeric[position] and (self.numbers(np.array([position]), slice(5)) % 1 > 0).any():
+            return False
         values = self.column(position).dropna()
         whole = not self.numeric[position] or bool((values.astype(float) % 1 == 0).all())
         return whole and len(values) > 0 and (values.is_unique or is_id_name(self.labels[position]))

@@ -20,8 +20,8 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
 
-#: Fewer columns than this cannot tell a depth from a latent that they all share.
-MIN_COLUMNS = 30
+#: Fewer columns than this do not show whether they are counts.
+MIN_COLUMNS = 3
 #: A column that is non-zero for fewer subjects than this is dropped.
 MIN_NONZERO = 5
 
@@ -148,7 +148,7 @@ def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
 
 
 def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) -> Bools:
-    """Flag the columns of a wide channel of counts; none if it is anything else."""
+    """Flag the columns of a channel of counts; none if it is anything else."""
     none = np.zeros(len(eligible), dtype=bool)
     varying = eligible & profile.varies
     likely = varying & (profile.high == np.rint(profile.high)) & (profile.high > 0)
@@ -157,7 +157,7 @@ def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) 
     likely &= ~np.any([(x[rows] > np.floor(x[rows])).any(axis=0) for rows in _pieces(x)], axis=0)
     # Negative values may yet be missing codes, so those columns have no say.
     clean = likely & (profile.low >= 0)
-    if likely.sum() < 0.9 * varying.sum() or clean.sum() < max(10, 0.1 * likely.sum()):
+    if likely.sum() < 0.9 * varying.sum() or clean.sum() < max(MIN_COLUMNS, 0.1 * likely.sum()):
         return none
     mean, spread, high = profile.centre[clean], profile.spread[clean], profile.high[clean]
     # Items, genotypes and pixels share a top value. Counts vary at least as a Poisson does, and
