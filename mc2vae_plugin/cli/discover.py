@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import mc2vae_plugin
-from mc2vae_plugin.cli import destinations, flags
+from mc2vae_plugin.cli import compiling, destinations, flags
 from mc2vae_plugin.cluster import on_cluster
 from mc2vae_plugin.errors import InputError
 
@@ -72,7 +72,8 @@ def discover(
         raise InputError(f"--save names a file, but --out needs {save} as a folder. Change one.")
     if scheduler and not request.get("bootstrap"):
         raise InputError("--scheduler runs bootstrap refits. Add --bootstrap N, or leave it out.")
-    with on_cluster(scheduler), redirect_stdout(sys.stderr):  # some toolkits print as they work
+    # Some toolkits print as they work.
+    with on_cluster(scheduler), compiling.announced(), redirect_stdout(sys.stderr):
         result = mc2vae_plugin.discover(flags.data_in(files), **request)
 
     from mc2vae_plugin.cli import terminal, writing

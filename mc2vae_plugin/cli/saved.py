@@ -61,8 +61,7 @@ def effect(saved: Path, cause: str, outcome: str, as_json: bool) -> None:
         return
     numbers = {"estimate": found.estimate, "low": found.low, "high": found.high}
     known = {name: float(x) if math.isfinite(x) else None for name, x in numbers.items()}
-    fields = {"cause": cause, "outcome": outcome, **known, "identified": bool(found.identified)}
-    click.echo(json.dumps(fields, indent=2))
+    click.echo(json.dumps(vars(found) | known, indent=2))
 
 
 @click.command(short_help="Score subjects on a saved result's latents.")
