@@ -118,7 +118,8 @@ def _expect_gaps(
     own = hidden.sum(dim=0) * noise
     if isinstance(fit, WideFit):
         return expected, own / n
-    some = gaps.any(dim=1)
-    hidden_loadings = hidden[some, None, :] * loadings.T  # (rows, k, p)
-    shared = hidden_loadings.flatten(0, 1).T @ (cov[some] @ hidden_loadings).flatten(0, 1)
-    return expected, (shared + own.diag()) / n
+    total = own.diag()
+    for rows in gaps.any(dim=1).nonzero()[:, 0].split(4096):
+        unseen = hidden[rows, None, :] * loadings.T  # (rows, k, p)
+        total += unseen.flatten(0, 1).T @ (cov[rows] @ unseen).flatten(0, 1)
+    return expected, total / n

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.fitting.free_covariance import Gaussian, Readings, fit_gaussian, unband
@@ -92,6 +92,7 @@ class CohortEvidence:
                 values[level[order] < 0, block] = np.nan
                 totals = np.add.reduceat(errors[order], starts[:-1])
                 grouped[:, block] = totals / np.diff(starts)[:, None, None]
+        del channels
         return fit_gaussian(Readings(values, starts, grouped), unband(least_error))
 
 
@@ -113,7 +114,7 @@ def _join(pieces: Sequence[Floats], lengths: Sequence[int]) -> Floats:
     return np.concatenate(list(map(np.broadcast_to, pieces, shapes)))
 
 
-def _banded_errors(precision: Floats, width: int) -> tuple[Floats, Floats]:
+def _banded_errors(precision: Floats, width: int) -> tuple[Floats, Ints]:
     """Return a channel's banded error covariances, and their level by subject: -1 if absent."""
     d = precision.shape[1]
     floored = precision + np.eye(d) * (1e-12 + 1e-14 * precision.max(axis=(1, 2), keepdims=True))
@@ -123,4 +124,5 @@ def _banded_errors(precision: Floats, width: int) -> tuple[Floats, Floats]:
         banded[:, b:, b] = error.diagonal(-b, axis1=1, axis2=2)
     spread = 1 + banded[:, :, 0].sum(axis=1) / d
     spread /= spread.min()
-    return banded, np.where(spread > _USELESS, -1, np.log(spread) // np.log(_GROUP_RATIO))
+    level = np.where(spread > _USELESS, -1, np.log(spread) // np.log(_GROUP_RATIO))
+    return banded, level.astype(np.int8)

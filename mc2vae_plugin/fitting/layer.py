@@ -33,7 +33,10 @@ def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLaye
         means = into_posterior_means(model, measurement.sample.take(slice(None)))
         scores = np.where(np.isnan(scores), means, scores)
     s, design = c.new_tensor(scores), torch.cat([c.new_ones(len(c), 1), c], dim=1)
-    leftover = torch.linalg.pinv(design) @ (s - layer.mechanism(s, c))
+    # Error in a score shifts a curve's mean by as much as one more dose of the same error does.
+    sd = c.new_tensor(measurement.moments.error.diagonal().clip(min=0) ** 0.5)
+    blurred = (layer.mechanism(s + sd, c) + layer.mechanism(s - sd, c)) / 2
+    leftover = torch.linalg.pinv(design) @ (s - 2 * layer.mechanism(s, c) + blurred)
     layer.intercept.add_(leftover[0])
     layer.covariate_effects.add_(leftover[1:])
     return layer

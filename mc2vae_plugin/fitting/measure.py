@@ -11,7 +11,7 @@ from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.fitting.evidence import CohortEvidence, as_tensors
 from mc2vae_plugin.fitting.free_covariance import Gaussian
 from mc2vae_plugin.fitting.linear_fit import fit_linear_channels
-from mc2vae_plugin.fitting.shape import odd_noise, selectively_absent
+from mc2vae_plugin.fitting.shape import odd_noise, selectively_absent, uneven_error
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
@@ -48,7 +48,10 @@ class Measurement:
         linear = info.keeps_shape and info.name in self.straight
         if not linear or not isinstance(channel, LinearChannel):
             return False
-        if selectively_absent(self.scores, self.model.layer.blocks()[m].start):
+        scores, first = self.scores, self.sample.blocks[m].start
+        if selectively_absent(scores, first):
+            return False
+        if uneven_error(self.sample.precisions[m], ~np.isnan(scores[:, first])):
             return False
         rows = slice(None, None, -(-len(cohort.sample) // _SHAPE_ROWS))
         xs, c = as_tensors(cohort.sample.take(rows), channel.offset.device)

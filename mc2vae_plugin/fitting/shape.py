@@ -9,7 +9,7 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.fitting.channel_factors import ChannelFactors
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.structure.cumulants import standardise
@@ -44,6 +44,15 @@ def selectively_absent(scores: Floats, latent: int) -> bool:
     z, counts = standardise(scores)
     statistic = (absent @ z) ** 2 / (absent.var() * counts + 1e-300)
     return bool(chdtrc(1, statistic.max()) < 0.01 / len(counts))
+
+
+def uneven_error(precision: Floats, present: Bools) -> bool:
+    """Tell whether gaps leave some subjects so much noisier that the scores get heavy tails."""
+    if len(precision) == 1:
+        return False
+    variance = 1 + np.linalg.inv(precision[present]).diagonal(axis1=1, axis2=2)
+    kurtosis = 3 * (variance.var(axis=0) / variance.mean(axis=0) ** 2).max()
+    return bool(len(variance) * kurtosis**2 / 24 > _NOISE_ALLOWANCE**2)
 
 
 def odd_noise(channel: LinearChannel, x: Tensor, c: Tensor) -> bool:

@@ -47,20 +47,18 @@ def find_instruments(
         if len(own) == 1 and len(channel.fit.noise) >= _SELF_SUFFICIENT:
             instruments.append(channel.residual[:, :0])
             continue
-        rows = design.select(scores)
         used = np.concatenate([own, others])
+        rows = design.select(scores[:, used])
         if design.rows is None:
-            local = gram[np.ix_(used, used)]
+            cov = gram[np.ix_(used, used)] / n
         else:
-            local = np.atleast_2d(rows[:, used].T.cov(correction=0).cpu().numpy()) * len(rows)
-        shares, own_weights, weights = _canonical(local / len(rows), len(own))
+            cov = np.atleast_2d(rows.T.cov(correction=0).cpu().numpy())
+        shares, own_weights, weights = _canonical(cov, len(own))
         rank = _rank(shares, design.freedom, len(own), len(others), wanted[m])
-        combinations = np.zeros((2, len(gram), rank))
-        combinations[0, own], combinations[1, others] = own_weights[:, :rank], weights[:, :rank]
-        mine, theirs = torch.as_tensor(combinations, device=rows.device)
-        found = rows @ theirs
+        found = rows[:, len(own) :] @ rows.new_tensor(weights[:, :rank])
         if rank > 1 and wanted[m] is None:
-            found = found[:, _genuine(rows @ mine, found, len(own), len(others))]
+            variates = rows[:, : len(own)] @ rows.new_tensor(own_weights[:, :rank])
+            found = found[:, _genuine(variates, found, len(own), len(others))]
         instruments.append(found)
     return instruments
 

@@ -15,9 +15,11 @@ from mc2vae_plugin.fitting.measure import Measurement, calibrate, measure
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
-from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.structure.cumulants import Scores
 from mc2vae_plugin.structure.graph_finding import Findings, find_graph
+
+#: An evidence variance above this, on a latent of unit variance, earns a note.
+_HOPELESS_ERROR = 10.0
 
 
 @torch.no_grad()
@@ -53,7 +55,7 @@ def fit(
     else:
         model.layer = curved_layer(measurement, findings.mechanisms)
 
-    reasons = {(names[i], names[j]): pattern.reason(i, j) for i, j in np.argwhere(pattern.arrows)}
+    reasons = {(names[i], names[j]): word for (i, j), word in pattern.reasons().items()}
     means = into_posterior_means(model, measurement.evidence)
     notes = _notes(names, measurement, findings)
     if not model.covariate_mean.is_cpu:
@@ -76,12 +78,15 @@ def _train(
     cohort: Cohort, linear: Measurement, decoder: Any, seed: int, device: str, keep_latents: bool
 ) -> Measurement:
     """Train neural channels from the linear fit, and gather their evidence."""
+    from mc2vae_plugin.neural.channel import NeuralChannel
     from mc2vae_plugin.neural.training import train_channels
 
     channels = train_channels(cohort, linear.model, decoder, seed, device, keep_latents).channels
     error_sd = [
-        linear.moments.error_sd[block][: channel.n_latents] * isinstance(channel, LinearChannel)
-        for channel, block in zip(channels, linear.model.layer.blocks(), strict=True)
+        channel.mixing.cpu().numpy()
+        if isinstance(channel, NeuralChannel)
+        else linear.moments.error_sd[block]
+        for channel, block in zip(channels, linear.evidence.blocks, strict=True)
     ]
     trained = calibrate(cohort, channels, np.concatenate(error_sd))
     return replace(trained, exact=linear.exact, straight=linear.straight)
@@ -93,6 +98,18 @@ def _notes(names: tuple[str, ...], measurement: Measurement, findings: Findings)
         "forbids, so it is left out. They may share a hidden cause."
         for i, j in np.argwhere(findings.overruled)
     ]
+    if findings.traces.any():
+        pairs = "; ".join(f"{names[i]} and {names[j]}" for i, j in np.argwhere(findings.traces))
+        notes.append(
+            "Some mechanisms are curved. These pairs look linked in a linear model, but explain "
+            f"too little of each other once curves are allowed for: {pairs}."
+        )
+    moments = measurement.moments
+    for m in np.unique(moments.owner[moments.error.diagonal() > _HOPELESS_ERROR]):
+        notes.append(
+            f"A latent of {names[m]} is almost all measurement error, so its values mean little "
+            "and its edges may be missed. Check the channel's columns, or ask for fewer latents."
+        )
     if measurement.exact:
         notes.append(
             "Taken as exact, with no columns to spare for estimating measurement error: "

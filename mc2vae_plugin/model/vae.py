@@ -27,15 +27,17 @@ class MultiChannelVAE(nn.Module):
     def complete_covariates(self, c: Tensor) -> Tensor:
         """Replace gaps in `c` by their expectation given the subject's other covariates."""
         gaps = c.isnan()
-        rows = gaps.any(dim=1)
-        if not rows.any():
+        if not gaps.any():
             return c
-        seen = (~gaps[rows]).to(c.dtype)
-        known = self.covariate_covariance * seen[:, :, None] * seen[:, None, :]
-        known = known + torch.diag_embed(1 - seen + 1e-9)
-        pull = torch.linalg.solve(known, (c[rows] - self.covariate_mean).nan_to_num())
-        expected = self.covariate_mean + pull @ self.covariate_covariance
-        return c.index_put((rows,), torch.where(gaps[rows], expected, c[rows]))
+        completed, covariance = c.clone(), self.covariate_covariance
+        for rows in gaps.any(dim=1).nonzero()[:, 0].split(max(2**20 // len(covariance) ** 2, 1)):
+            seen = (~gaps[rows]).to(c.dtype)
+            known = (
+                covariance * seen[:, :, None] * seen[:, None, :] + (1 - seen + 1e-9).diag_embed()
+            )
+            pull = torch.linalg.solve(known, (c[rows] - self.covariate_mean).nan_to_num())
+            completed[rows] = (self.covariate_mean + pull @ covariance).where(gaps[rows], c[rows])
+        return completed
 
     def evidence(self, xs: Sequence[Tensor], c: Tensor) -> list[Evidence]:
         """Run each channel's encoder on that channel alone."""

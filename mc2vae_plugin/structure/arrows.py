@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.graph.equivalence import colliders, cpdag, descendants, extend, propagate
 from mc2vae_plugin.knowledge import Constraints
 
@@ -31,25 +32,34 @@ class Pattern:
         marks = propagate(cpdag(dag) & ~known.T) if known.any() else cpdag(dag)
         return cls(marks, marks, causes)
 
-    @property
+    @cached_property
+    def joined(self) -> Bools:
+        """The edges of either kind, both ways."""
+        return self.marks | self.marks.T
+
+    @cached_property
     def lines(self) -> Bools:
         """The undirected edges."""
         return self.marks & self.marks.T
 
-    @property
+    @cached_property
     def arrows(self) -> Bools:
         """The directed edges."""
         return self.marks & ~self.marks.T
 
-    def reason(self, cause: int, effect: int) -> str:
-        """Return the user's word for why this arrow points as it does."""
-        return str(self.causes[cause, effect] or "propagation")
+    def reasons(self) -> dict[tuple[int, int], str]:
+        """Return the user's word for why each arrow points as it does."""
+        # A collider's other arrow may since have been withheld or dropped.
+        lapsed = (self.causes == "collider") & ~colliders(self.marks)
+        words = np.where((self.causes == "") | lapsed, "propagation", self.causes)
+        return {(i, j): str(words[i, j]) for i, j in np.argwhere(self.arrows).tolist()}
 
-    def dag(self) -> Bools:
-        """Return one DAG of the best guess."""
-        dag = extend(self.guess)
+    def dag(self, order: Ints | None = None) -> Bools:
+        """Return one DAG of the best guess, which follows `order` as far as it can."""
+        order = np.arange(len(self.guess)) if order is None else order
+        dag = extend(self.guess[np.ix_(order, order)])
         assert dag is not None
-        return dag
+        return dag[np.ix_(*[np.argsort(order)] * 2)]
 
     def log_size(self, member: Bools) -> float:
         """Return the log of the number of DAGs: exact for trees and cliques, else a little high."""
@@ -69,15 +79,12 @@ class Pattern:
         withheld[effect, cause] = False
         return Pattern(guess, guess, causes)._loosened(guess | withheld)
 
-    def without(self, pairs: Bools) -> "Pattern":
-        """Return the pattern without these edges. The caller has other grounds to drop them."""
-        marks = self.marks & ~pairs
-        if np.array_equal(marks, self.marks):
+    def without(self, pairs: Bools) -> "Pattern | None":
+        """Drop these edges without adding any arrow, or return None if that cannot be done."""
+        if not (self.marks & pairs).any():
             return self
-        if extend(marks) is not None:
-            return Pattern(propagate(marks), self.dag() & ~pairs, self.causes)
-        dag = self.dag() & ~pairs  # a ring has lost its chord, so it needs a collider
-        return Pattern(propagate(cpdag(dag) & ~self.arrows.T), dag, self.causes)
+        marks = self._closed(self.marks & ~pairs)
+        return None if marks is None else Pattern(marks, self.dag() & ~pairs, self.causes)
 
     def doubt(self, rivals: Sequence["Pattern"]) -> "Pattern":
         """Withhold the arrows that a rival reverses or leaves undirected."""
@@ -87,14 +94,16 @@ class Pattern:
         return pattern
 
     def _loosened(self, marks: Bools) -> "Pattern":
-        if np.array_equal(marks, self.marks):
-            return self
-        # An arrow that would force a withheld one back is withheld too.
+        closed = None if np.array_equal(marks, self.marks) else self._closed(marks)
+        return self if closed is None else Pattern(closed, self.guess, self.causes)
+
+    def _closed(self, marks: Bools) -> Bools | None:
+        """Withhold every arrow that would force another; None if no valid graph is left."""
         while (forced := marks != propagate(marks)).any():
             ends = forced.any(axis=0) | forced.any(axis=1)
             blamed = marks & ~marks.T & ends & (self.causes != "knowledge")
             if not blamed.any():
-                return self
+                return None
             marks = marks | blamed.T
-        # A ring of undirected edges needs a collider somewhere, so its arrows stay.
-        return self if extend(marks) is None else Pattern(marks, self.guess, self.causes)
+        # A ring of undirected edges needs a collider somewhere.
+        return None if extend(marks) is None else marks

@@ -4,38 +4,53 @@ import itertools
 import math
 
 import numpy as np
+from scipy.special import chdtri
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, dependence, standardise
 from mc2vae_plugin.structure.moments import EvidenceMoments
 
 #: A curve must explain this share of a residual's variance to matter.
 LEAST_SHARE = 0.01
-#: A chi-squared on 5 degrees that chance does not reach, even among many pairs.
-_FIRM_DEPENDENCE = 40
+#: The chance of finding, in a whole study, a dependence that is not there.
+_ALPHA = 3e-4
 
 
-def trace_floor(moments: EvidenceMoments) -> Floats:
-    """Return the deviance, (M, M), that an edge must save once mechanisms are known to bend.
+def trace_floor(moments: EvidenceMoments, marks: Bools, curved: Bools) -> Floats:
+    """Return the deviance, (M, M), that an edge must save among channels connected to a curve.
 
-    No model then fits exactly, and what it misses shows up as traces of dependence elsewhere. So
-    an edge must explain a share of the noise, however many subjects there are.
+    No model fits those exactly, and what it misses shows up as traces of dependence between them.
+    So their edges must explain a share of the noise, however many subjects there are.
     """
-    return np.asarray(LEAST_SHARE * moments.n * np.minimum.outer(moments.sizes, moments.sizes))
+    near = descendants(marks | marks.T | curved | curved.T)[curved.any(axis=1)].any(axis=0)
+    sizes = np.where(near, moments.sizes, 0)
+    return np.asarray(LEAST_SHARE * moments.n * np.minimum.outer(sizes, sizes))
 
 
-def leftover_curvature(scores: Scores, dag: Bools) -> Floats:
-    """Return, (M, M), the share of channel j's noise that channel i's square and cube explain.
+def leftover_curvature(scores: Scores, pattern: Pattern) -> Floats:
+    """Return, (2, M, M), the share of channel j's noise that channel i's square and cube explain.
 
     Shares that could be chance, or too small to matter, are zero; so are those of descendants.
+    There is one matrix for each of two DAGs that direct the undirected edges differently.
     """
-    owner = scores.moments.owner
-    noises = [scores.residual_weights([m], np.flatnonzero(dag[:, m])) for m in range(len(dag))]
+    owner, nodes = scores.moments.owner, len(pattern.marks)
+    order = scores.moments.natural_order
+    dags = np.array([pattern.dag(order), pattern.dag(order[::-1])])
+    noises = [
+        scores.residual_weights([m], np.flatnonzero(dag[:, m]))
+        for dag in dags
+        for m in range(nodes)
+    ]
     shares, least = _shares(scores.values, scores.combine(np.hstack(noises)), 0.0, 1.0)
-    by_channel = np.zeros(dag.shape)
-    np.maximum.at(by_channel, (owner[:, None], owner), shares * (shares > least))
-    return by_channel * ~(descendants(dag).T | np.eye(len(dag), dtype=bool))
+    result = np.zeros(dags.shape)
+    for by_channel, dag, real in zip(
+        result, dags, np.hsplit(shares * (shares > least), 2), strict=True
+    ):
+        allowed = ~(descendants(dag).T | np.eye(nodes, dtype=bool))
+        np.maximum.at(by_channel, (owner[:, None], owner), real * allowed[np.ix_(owner, owner)])
+    return result
 
 
 def some_order_is_linear(scores: Scores) -> bool:
@@ -46,6 +61,7 @@ def some_order_is_linear(scores: Scores) -> bool:
     """
     owner = scores.moments.owner
     taken = np.zeros(len(scores.moments.sizes), dtype=bool)
+    limit = chdtri(5, _ALPHA / math.comb(len(owner), 2))
     # Absent scores of the channels taken count as average, or few subjects would be left.
     filled, absent = np.nan_to_num(scores.values), np.isnan(scores.values)
     while (~taken).sum() > 1:
@@ -64,7 +80,7 @@ def some_order_is_linear(scores: Scores) -> bool:
             mine = owner[rest] == source
             pairs = itertools.product(np.flatnonzero(mine), np.flatnonzero(~mine))
             if all(
-                _independent(values[:, [i, j]] / sd[[i, j]], slopes[i, j], reliability[i])
+                _independent(values[:, [i, j]] / sd[[i, j]], slopes[i, j], reliability[i], limit)
                 for i, j in pairs
             ):
                 taken[source] = True
@@ -74,14 +90,14 @@ def some_order_is_linear(scores: Scores) -> bool:
     return True
 
 
-def _independent(pair: Floats, slope: float, reliability: float) -> bool:
+def _independent(pair: Floats, slope: float, reliability: float, limit: float) -> bool:
     """Tell whether a regression's residual passes the full test, which also sees a U's far side."""
     pair = pair[~np.isnan(pair).any(axis=1)]
-    if len(pair) < _FIRM_DEPENDENCE:
+    if len(pair) < limit:
         return True
     x, u = standardise(pair @ np.array([[1, -slope], [0, 1]]))[0].T
     statistic = dependence(x, u, min(reliability, 1), 0.03 * abs(slope))
-    return statistic < max(_FIRM_DEPENDENCE, LEAST_SHARE * len(pair))
+    return statistic < max(limit, LEAST_SHARE * len(pair))
 
 
 def _shares(

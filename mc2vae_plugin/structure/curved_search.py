@@ -9,13 +9,12 @@ from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, non_normality, standardise
-from mc2vae_plugin.structure.curvature import trace_floor
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.search import edge_prices
 from mc2vae_plugin.structure.spline_features import SplineFeatures
 
 #: The order search takes the corrected Gram matrix as observed. That is overconfident, so prices
-#: rise by this factor times the error variance.
+#: rise by this factor times the error variance and the share of subjects who lack a channel.
 _CAUTION = 10.0
 #: A Jarque-Bera statistic above this (p = 0.001) is not that of Gaussian noise.
 _ODD = 13.8
@@ -44,27 +43,32 @@ class CurvedSearch:
     """
 
     def __init__(
-        self, scores: Scores, features: SplineFeatures, believed: Bools, surcharge: Floats
+        self,
+        scores: Scores,
+        features: SplineFeatures,
+        believed: Bools,
+        surcharge: Floats,
+        floor: Floats,
     ) -> None:
         moments, self.nodes = scores.moments, len(believed)
         self.features, self.n, self.surcharge = features, float(moments.n), surcharge
-        self.believed = believed
+        self.believed, self.natural = believed, moments.natural_order
         sizes = np.array(moments.sizes)
         counts = np.bincount(moments.owner[features.latent], minlength=self.nodes)
         self.starts = np.cumsum([0, *sizes, *counts])
         error = np.bincount(moments.owner, moments.error.diagonal()) / sizes
+        error = error + np.bincount(moments.owner, np.isnan(scores.values).mean(axis=0)) / sizes
         caution = 1 + _CAUTION * (error[:, None] + error + error.mean()) / 3
-        floor = trace_floor(moments)
         self.straight, bent = (
             np.maximum(caution * edge_prices(moments, widths), floor) for widths in (sizes, counts)
         )
-        self.bent = np.where((counts > 0)[:, None] & (surcharge <= 0), bent, np.inf)
+        self.bent = np.where((counts > 0)[:, None], bent + surcharge.clip(min=0), np.inf)
 
     def afresh(self, knowledge: Constraints) -> CurvedGraph:
         """Search all orders: for curves so strong that the linear graph cannot be trusted."""
         price = np.vstack([self.straight + self.surcharge, self.bent])
         rng, count = np.random.default_rng(0), min(max(300 // self.nodes, 2), 30)
-        best = self._search(price, [rng.permutation(self.nodes) for _ in range(count)])
+        best = self._search(price, [rng.permutation(self.natural) for _ in range(count)])
         # A regression against the causal order bends too if the noise is not Gaussian. The order
         # search cannot tell, so each curved arrow must beat the best graph without it.
         margins: dict[tuple[int, int], float] = {}
@@ -87,8 +91,8 @@ class CurvedSearch:
         best, pattern = self._along(dag, leftover), linear
         if (added := best.dag & ~dag).any():
             pattern = Pattern.of(best.dag, knowledge).doubt([linear])
-        for a, b in np.argwhere(best.curved & self.believed):
-            if not pattern.guess[a, b] & pattern.guess[b, a]:
+        for a, b in np.argwhere(leftover & self.believed):
+            if not pattern.guess[a, b] & pattern.guess[b, a] or added[b, a]:
                 continue
             options = [pattern.direct(i, j, "nonlinearity") for i, j in ((a, b), (b, a))]
             if added[a, b]:  # an edge with no straight part is a U, which has no inverse

@@ -12,7 +12,6 @@ from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores
 from mc2vae_plugin.structure.curvature import leftover_curvature, some_order_is_linear, trace_floor
 from mc2vae_plugin.structure.curved_search import CurvedSearch
-from mc2vae_plugin.structure.moments import EvidenceMoments
 from mc2vae_plugin.structure.orientation import NoiseShapes
 from mc2vae_plugin.structure.rivals import Rivals
 from mc2vae_plugin.structure.search import edge_prices, search
@@ -30,57 +29,82 @@ class Findings(NamedTuple):
 
     pattern: Pattern
     mechanisms: Mechanisms | None
+    #: Other classes that the data leave plausible. Only linear mechanisms have any.
+    rivals: list[Pattern]
     #: The pairs that knowledge keeps apart although the data join them: (M, M).
     overruled: Bools
-    #: Other classes that the data leave plausible, under linear mechanisms.
+    #: The linear graph's edges that curves elsewhere could explain, and that were dropped: (M, M).
+    traces: Bools
+
+
+class _Graphs(NamedTuple):
+    best: Pattern
     rivals: list[Pattern]
+    linear: Pattern
+    curved: Bools
+    features: SplineFeatures | None
 
 
 def find_graph(
     scores: Scores, latents: Floats, knowledge: Constraints, faithful: Callable[[int], bool]
 ) -> Findings:
-    """Find the graph. `faithful(m)` says whether m's scores keep its latent's shape."""
-    moments = scores.moments
-    apart = knowledge.forbidden & knowledge.forbidden.T
-    knowledge = Constraints(knowledge.required, knowledge.forbidden & ~apart)
-    surcharge = _surcharge(moments, knowledge, apart) + _seldom_together(scores)
-    shapes = NoiseShapes(scores, faithful)
-    rivals = Rivals(search(moments, surcharge), knowledge, shapes)
-    pattern = rivals.rank()[0]
-    mechanisms, others = None, []
+    """Find the graph. `faithful(m)` says whether m's scores keep its latent's shape.
 
-    shares = leftover_curvature(scores, pattern.dag())
-    believed = _believed_curves(scores, shares, faithful) if shares.any() else shares > 0
-    strength = (shares * believed).max()
-    if strength > 0 and not some_order_is_linear(scores):
-        features = SplineFeatures(scores, latents)
-        curved_search = CurvedSearch(scores, features, believed, surcharge)
-        if math.sqrt(strength) - 3 / math.sqrt(len(latents)) > math.sqrt(_STRONG_CURVE):
-            pattern, curved = curved_search.afresh(knowledge)
-        else:
-            dearer = surcharge + np.maximum(trace_floor(moments) - edge_prices(moments), 0)
-            pattern = Rivals(search(moments, dearer), knowledge, shapes).rank()[0]
-            leftover = leftover_curvature(scores, pattern.dag()) > 0
-            pattern, curved = curved_search.touch_up(pattern, leftover, knowledge)
-        straight = pattern.lines & ~curved & ~curved.T
-        pattern = shapes.orient(pattern, straight)
-        if (curved := curved & pattern.arrows & ~apart).any():
-            mechanisms = features.mechanisms(pattern.without(apart).dag(), curved)
-    else:
-        pattern, *others = rivals.rank(heed_cumulants=True)
-    overruled = np.triu(apart & (pattern.marks | pattern.marks.T))
-    others = [other.without(apart) for other in others]
-    return Findings(pattern.without(apart), mechanisms, overruled, others)
-
-
-def _surcharge(moments: EvidenceMoments, knowledge: Constraints, apart: Bools) -> Floats:
-    """Turn knowledge into prices that no likelihood can outweigh.
-
-    Pairs forbidden both ways are the exception. If the data insist on such an edge, a search
-    without it would explain the dependence by inventing colliders, so it is dropped afterwards.
+    If the data insist on an edge that is forbidden both ways, a search without it would explain
+    the dependence by inventing colliders. So it is only made dear, and dropped afterwards.
     """
+    apart = knowledge.forbidden & knowledge.forbidden.T
+    lenient = Constraints(knowledge.required, knowledge.forbidden & ~apart)
+    dearer = _INSISTENCE * apart * edge_prices(scores.moments)
+    graphs = _find(scores, latents, lenient, dearer, faithful)
+    overruled = apart & graphs.best.joined
+    pattern = graphs.best.without(apart)
+    if pattern is None:
+        graphs = _find(scores, latents, knowledge, dearer, faithful)
+        pattern = graphs.best
+    curved, mechanisms = graphs.curved & pattern.arrows, None
+    if graphs.features is not None and curved.any():
+        mechanisms = graphs.features.mechanisms(pattern.dag(), curved)
+    rivals = [kept for rival in graphs.rivals if (kept := rival.without(apart))]
+    traces = graphs.linear.joined & ~graphs.best.joined & (graphs.features is not None) & ~apart
+    return Findings(pattern, mechanisms, rivals, np.triu(overruled), np.triu(traces))
+
+
+def _find(
+    scores: Scores,
+    latents: Floats,
+    knowledge: Constraints,
+    surcharge: Floats,
+    faithful: Callable[[int], bool],
+) -> _Graphs:
+    moments, shapes = scores.moments, NoiseShapes(scores, faithful)
+    # Knowledge becomes prices that no likelihood can outweigh.
     firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
-    return np.asarray(firm + _INSISTENCE * apart * edge_prices(moments))
+    surcharge = surcharge + firm + _seldom_together(scores)
+    rivals = Rivals(search(moments, surcharge), knowledge, shapes)
+    linear = rivals.rank()[0]
+
+    both_ways = leftover_curvature(scores, linear)
+    shares = both_ways.max(axis=0)
+    believed = _believed_curves(scores, shares, faithful) if shares.any() else shares > 0
+    if not shares[believed].any() or some_order_is_linear(scores):
+        best, *others = rivals.rank(heed_cumulants=True)
+        return _Graphs(best, others, best, np.zeros_like(believed), None)
+
+    features = SplineFeatures(scores, latents)
+    floor = trace_floor(moments, linear.marks, shares > 0)
+    curved_search = CurvedSearch(scores, features, believed, surcharge, floor)
+    # Odd noise can make a strong curve in one direction, but not in both.
+    strength = (both_ways * believed).max(axis=(1, 2)).min()
+    if math.sqrt(strength) - 3 / math.sqrt(len(latents)) > math.sqrt(_STRONG_CURVE):
+        pattern, curved = curved_search.afresh(knowledge)
+    else:
+        dearer = surcharge + np.maximum(floor - edge_prices(moments), 0)
+        pattern = Rivals(search(moments, dearer), knowledge, shapes).rank()[0]
+        leftover = leftover_curvature(scores, pattern).any(axis=0)
+        pattern, curved = curved_search.touch_up(pattern, leftover, knowledge)
+    pattern = shapes.orient(pattern, pattern.lines & ~curved & ~curved.T)
+    return _Graphs(pattern, [], linear, curved, features)
 
 
 def _seldom_together(scores: Scores) -> Floats:

@@ -34,6 +34,11 @@ class EvidenceMoments:
         zeros = np.zeros(m)
         return cls((1,) * m, n, np.cov(values.T, bias=True), np.diag(zeros), zeros, zeros)
 
+    @property
+    def natural_order(self) -> Ints:
+        """An order of the channels that the data set, so that no search depends on the user's."""
+        return np.argsort(np.bincount(self.owner, (self.covariance**2).sum(axis=0)))
+
     def reordered(self, order: Ints) -> "EvidenceMoments":
         """Return the moments with the channels in this order."""
         latents = np.argsort(np.argsort(order)[self.owner], kind="stable")

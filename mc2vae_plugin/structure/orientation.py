@@ -40,13 +40,12 @@ class NoiseShapes:
             _, cause, effect = max(verdicts)
             pattern = pattern.direct(cause, effect, "non-gaussianity")
 
-    def objection(self, dag: Bools, effects: Bools) -> float:
-        """Return how far the arrows into the channels `effects` misfit, as a deviance."""
+    def objection(self, pattern: Pattern, channels: Bools) -> float:
+        """Return how far the edges at these channels misfit, as a deviance."""
         total = 0.0
-        for cause, effect in np.argwhere(dag & effects).tolist():
-            given = _parents(dag, cause, effect)
-            if self._telling(cause, effect, given):
-                statistic, freedom = self._misfit(cause, effect, given)
+        for a, b in np.argwhere(np.triu(pattern.joined) & (channels | channels[:, None])).tolist():
+            if fits := self._fits(pattern, a, b):
+                statistic, freedom, _, _ = fits[0]
                 total += max(statistic - chdtri(freedom, 0.02), 0) if statistic < np.inf else 0
         return total
 
@@ -56,22 +55,25 @@ class NoiseShapes:
 
     def _verdict(self, pattern: Pattern, a: int, b: int) -> tuple[float, int, int] | None:
         """Return the margin, cause and effect, if one direction fits and the other fits worse."""
-        parents = _parents(pattern.arrows, a, b)
-        if not self._telling(a, b, parents):
+        if len(fits := self._fits(pattern, a, b)) < 2:
             return None
-        common = np.flatnonzero(pattern.lines[a] & pattern.lines[b]).tolist()
-        options = [parents.union(s) for s in _subsets(common * (len(common) <= _MOST_CONFOUNDERS))]
-        (best, freedom, cause, effect), (worst, *_) = sorted(
-            (*min(self._misfit(cause, effect, given) for given in options), cause, effect)
-            for cause, effect in ((a, b), (b, a))
-        )
+        (best, freedom, cause, effect), (worst, *_) = fits
         if _MARGIN < worst - best < np.inf and chdtrc(freedom, best) > _FITS:
             return worst - best, cause, effect
         return None
 
-
-def _parents(arrows: Bools, a: int, b: int) -> frozenset[int]:
-    return frozenset(np.flatnonzero(arrows[:, a] | arrows[:, b]).tolist()) - {a, b}
+    def _fits(self, pattern: Pattern, a: int, b: int) -> list[tuple[float, int, int, int]]:
+        """Return (chi-squared, degrees, cause, effect) for each open direction, best first."""
+        parents = frozenset(np.flatnonzero(pattern.arrows[:, [a, b]].any(axis=1)).tolist()) - {a, b}
+        if not self._telling(a, b, parents):
+            return []
+        common = np.flatnonzero(pattern.lines[a] & pattern.lines[b]).tolist()
+        options = [parents.union(s) for s in _subsets(common * (len(common) <= _MOST_CONFOUNDERS))]
+        return sorted(
+            (*min(self._misfit(cause, effect, given) for given in options), cause, effect)
+            for cause, effect in ((a, b), (b, a))
+            if pattern.marks[cause, effect]
+        )
 
 
 def _non_normal(scores: Scores, channel: int, given: frozenset[int]) -> float:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.orientation import NoiseShapes
@@ -23,7 +22,6 @@ class _Class(NamedTuple):
     score: float
     #: With the arrows that the noise's shape adds.
     pattern: Pattern
-    member: Bools
 
 
 class Rivals:
@@ -46,9 +44,10 @@ class Rivals:
         for k, candidate in enumerate(self._candidates):
             if scores and candidate.score - lift > min(scores) + _PLAUSIBLE - _SIZE_SLACK:
                 break
-            score, _, member = self._class(k)
-            objection = self._shapes.objection(member, self._disputed) if heed_cumulants else 0
-            scores.append(score + objection)
+            score, pattern = self._class(k)
+            if heed_cumulants and len(self._candidates) > 1:
+                score += self._shapes.objection(pattern, self._disputed)
+            scores.append(score)
         gaps = np.array(scores) - min(scores)
         best, *others = (self._class(k).pattern for k in np.argsort(gaps) if gaps[k] < _PLAUSIBLE)
         return [best.doubt(others[: (gaps < _ARROW_MARGIN).sum() - 1]), *others]
@@ -58,6 +57,5 @@ class Rivals:
             score, dag = self._candidates[k]
             pattern = Pattern.of(dag, self._knowledge)
             oriented = self._shapes.orient(pattern)
-            member = oriented.dag() if (oriented.arrows & ~dag).any() else dag
-            self._classes[k] = _Class(score - 2 * pattern.log_size(dag), oriented, member)
+            self._classes[k] = _Class(score - 2 * pattern.log_size(dag), oriented)
         return self._classes[k]

@@ -44,8 +44,7 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
 
     `surcharge[i, j]` is added to the score of every graph with the arrow i -> j.
     """
-    # A heuristic search depends on the channels' order, so the data set it, not the user.
-    order = np.argsort(np.bincount(moments.owner, (moments.covariance**2).sum(axis=0)))
+    order = moments.natural_order
     moments, back = moments.reordered(order), np.ix_(*[np.argsort(order)] * 2)
     explorer = _Explorer(moments, np.ascontiguousarray(surcharge[np.ix_(order, order)]))
     for dag in _starting_graphs(moments, explorer.price):

@@ -17,6 +17,8 @@ from mc2vae_plugin.structure.moments import positive_definite
 
 #: A bend of which measurement error makes up more than this share is not used.
 _MOST_ERROR = 0.7
+#: Keeps the bends of nearly collinear parents from growing huge and cancelling.
+_RIDGE = 0.01
 
 
 class Mechanisms(NamedTuple):
@@ -48,9 +50,11 @@ class SplineFeatures:
         self._seen = seen
         present = seen[:, np.concatenate([np.arange(size), self.latent])].astype(float)
         gram = self._values.T @ self._values / np.maximum(present.T @ present, 1)
-        gram[size:, size:] -= np.diag(np.concatenate(errors))
+        gram[size:, size:] += np.diag(_RIDGE - np.concatenate(errors))
         gram[:size, :size] = scores.covariance
-        self.gram = positive_definite(gram, 1e-7 + 0.03 * scores.moments.error.diagonal().mean())
+        # The correction is itself uncertain, and directions smaller than that would explode.
+        doubt = (0.03 + 3 / len(latents) ** 0.5) * scores.moments.error.diagonal().mean()
+        self.gram = positive_definite(gram, 1e-7 + doubt)
 
     def residuals(self, dag: Bools, curved: Bools) -> Floats:
         """Return what the mechanisms leave of each score, (n, D); NaN where one is absent."""
