@@ -57,7 +57,8 @@ def plot_effects(result: "Result") -> Figure:
     effects = effects[effects["high"] - effects["low"] < math.inf]
     if effects.empty:
         raise NothingToPlotError("There is no total effect to plot: no path gives a bounded one.")
-    effects = effects.assign(size=effects[["low", "high"]].abs().max(axis=1))
+    reach = effects[["low", "high"]].abs().max(axis=1)
+    effects = effects.assign(size=effects["estimate"].abs().fillna(reach))
     shown = effects.sort_values(["identified", "size"], ascending=False).head(MOST_ROWS)
     figure, ax = _rows(len(shown), len(effects), "effects")
     y, known = np.arange(len(shown)), shown["identified"].to_numpy(bool)

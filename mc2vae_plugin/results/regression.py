@@ -21,12 +21,6 @@ class LatentRegression:
         self.observed: Floats = (moments.covariance + moments.error) / scale
         self._error_sd = moments.error_sd / variance
 
-    def residuals(self, latents: Ints, given: Ints) -> Floats:
-        """Return columns r such that `r's` is a latent less its regression on `given`: (D, k)."""
-        contrasts = np.eye(len(self.covariance))[:, latents]
-        contrasts[given] -= self._inverse(given) @ self.covariance[given][:, latents]
-        return contrasts
-
     def slopes(self, causes: Ints, outcomes: Ints, given: Ints) -> tuple[Floats, Floats]:
         """Regress `outcomes` on `causes` and `given`; return the causes' slopes and variances."""
         predictors = np.concatenate([causes, given])

@@ -125,11 +125,11 @@ class Result:
 
         Along a curved mechanism the place matters: `between` gives the two values compared.
         """
-        return total_effect(self._effects, cause, outcome, between)
+        return total_effect(self._effects, self._rivals, cause, outcome, between)
 
     def effects(self) -> pd.DataFrame:
         """Return `effect` for every pair that a causal path may join, a row each."""
-        return all_effects(self._effects)
+        return all_effects(self._effects, self._rivals)
 
     def curves(self) -> pd.DataFrame:
         """Return points along each curved mechanism: source, target, x, y."""
@@ -178,3 +178,10 @@ class Result:
         if model is not None and model.layer.curved:
             return CurvedEffects(self._nodes, model, self._linear.regression)
         return self._linear
+
+    @cached_property
+    def _rivals(self) -> list[LinearEffects]:
+        """A straight line through a curve would be no answer, so curved effects have none."""
+        moments = self._linear.moments
+        graphs = self.fit.rivals if self._effects is self._linear else ()
+        return [LinearEffects(Nodes(graph, moments.sizes), moments) for graph in graphs]

@@ -1,6 +1,7 @@
 """Save a result whole, and load it again."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -107,6 +108,7 @@ def _pack_fit(fit: Fit) -> dict[str, Any]:
         "moments": moments,
         "model": fit.model and _pack_model(fit.model),
         "notes": fit.notes,
+        "rivals": [rival.adjacency.astype(bool) for rival in fit.rivals],
     }
 
 
@@ -119,6 +121,7 @@ def _unpack_fit(packed: dict[str, Any], schema: Schema, decoder: Any) -> Fit:
         moments and EvidenceMoments(**moments | {"sizes": tuple(moments["sizes"])}),
         model and _unpack_model(model, schema, decoder),
         tuple(packed["notes"]),
+        tuple(Graph(packed["nodes"], adjacency) for adjacency in packed["rivals"]),
     )
 
 
@@ -145,7 +148,7 @@ def _unpack_model(packed: dict[str, Any], schema: Schema, decoder: Any) -> Multi
     for info, part in zip(schema.channels, packed["channels"], strict=True):
         config = part["config"]
         if config.get("kind") == "custom":
-            config["pair"] = decoder.get(info.name) if isinstance(decoder, dict) else decoder
+            config["pair"] = decoder.get(info.name) if isinstance(decoder, Mapping) else decoder
         channels.append(_KINDS[part["kind"]](**config))
     model = MultiChannelVAE(channels, _KINDS[packed["layer"]["kind"]](**packed["layer"]["config"]))
     try:

@@ -1,7 +1,7 @@
 """All the checks of one fit, and what they say in plain words."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from scipy.special import chdtrc
@@ -10,6 +10,7 @@ from mc2vae_plugin.data.batch import Batch, ChannelInfo
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.results.checks import pairs
 from mc2vae_plugin.results.checks.channels import channel_tables
+from mc2vae_plugin.results.checks.contested import contested_edges
 from mc2vae_plugin.results.checks.leftover import leftover
 from mc2vae_plugin.results.effects.linear import LinearEffects
 
@@ -33,6 +34,10 @@ _HIDDEN = (
     "These pairs look like effects of a hidden common cause: {}. Causal paths that happen to "
     "cancel look the same. Do not read their edges as causal without other evidence."
 )
+_CONTESTED = (
+    "A graph that fits almost as well disagrees on: {}. Effect intervals allow for that. Quote "
+    "these edges only with their bootstrap support."
+)
 
 
 class GraphFit(NamedTuple):
@@ -41,6 +46,11 @@ class GraphFit(NamedTuple):
     deviance: float
     degrees_of_freedom: int
     p_value: float
+
+    @property
+    def flagged(self) -> bool:
+        """Whether the graph fits worse than chance allows."""
+        return self.p_value < pairs.FALSE_ALARMS / 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,19 +72,23 @@ class Diagnostics:
     leftover: pd.DataFrame
     #: Joined pairs that look like two effects of one hidden cause.
     hidden_causes: pd.DataFrame
+    #: Edges that a plausible rival graph contradicts: source, target, directed, and in_rival
+    #: ("reversed" or "absent").
+    contested: pd.DataFrame
 
     @property
     def messages(self) -> list[str]:
         """A few sentences for each check that fired; empty if all is quiet."""
         weak = self.channels["reliability"].pipe(lambda values: values[values < UNRELIABLE])
         findings = {
-            _WEAK: _listed(weak.to_dict()),
+            _WEAK: _listed([f"{name} ({value:.2f})" for name, value in weak.items()]),
             _MISFIT: _flagged(self.misfit),
             _LEFTOVER: _flagged(self.leftover),
             _HIDDEN: _flagged(self.hidden_causes),
+            _CONTESTED: _contradicted(self.contested),
         }
         messages = [template.format(found) for template, found in findings.items() if found]
-        if self.graph_fit and self.graph_fit.p_value < pairs.FALSE_ALARMS / 10:
+        if self.graph_fit and self.graph_fit.flagged:
             deviance, freedom, p = self.graph_fit
             messages.append(
                 f"The graph fits worse than chance allows (deviance {deviance:.1f} on {freedom} "
@@ -105,15 +119,20 @@ def diagnose(
         misfit=pairs.pair_table(misfit),
         leftover=pairs.pair_table(leftover(fit.model, sample) if fit.model else []),
         hidden_causes=pairs.pair_table(hidden),
+        contested=contested_edges(fit),
     )
 
 
 def _flagged(table: pd.DataFrame) -> str:
     rows = table[table["flagged"]].to_dict("records")
-    return _listed({f"{row['first']} and {row['second']}": row["correlation"] for row in rows})
+    return _listed([f"{r['first']} and {r['second']} ({r['correlation']:.2f})" for r in rows])
 
 
-def _listed(values: dict[Any, float]) -> str:
-    named = [f"{name} ({value:.2f})" for name, value in values.items()]
+def _contradicted(table: pd.DataFrame) -> str:
+    rows = table.itertuples(index=False)
+    return _listed([f"{a} {'->' if arrow else '--'} {b} ({how})" for a, b, arrow, how in rows])
+
+
+def _listed(named: list[str]) -> str:
     more = [f"{len(named) - _MOST_NAMED} more"] if len(named) > _MOST_NAMED else []
     return "; ".join(named[:_MOST_NAMED] + more)

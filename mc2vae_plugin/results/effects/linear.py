@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.structure.estimate import DagEstimate, estimate_dag
@@ -13,6 +13,8 @@ from mc2vae_plugin.structure.moments import EvidenceMoments
 #: Draws from the weights' sampling distribution; a standard error is then exact to about 2%.
 _DRAWS = 1000
 _CELLS_AT_ONCE = 4_000_000
+#: A smaller slope is rounding: no causal path is left, and the zero is exact.
+_NO_PATH = 1e-9
 
 
 class LinearEffects:
@@ -54,18 +56,25 @@ class LinearEffects:
         self, cause: int, outcome: int, between: tuple[float, float], parents: Bools
     ) -> tuple[float, float]:
         """Return the effect in the members of the class where the cause has these parents."""
-        given = self.nodes.adjustment(cause, parents)
-        if outcome in given:
-            return 0.0, 0.0
-        predictors = np.append(cause, given)
+        outcomes, step = np.array([outcome]), between[1] - between[0]
+        if slope := self.slopes_given(cause, outcomes, parents).item():
+            return slope * step, self.variances_given(cause, outcomes, parents).item() * step**2
+        return 0.0, 0.0
+
+    def slopes_given(self, cause: int, outcomes: Ints, parents: Bools) -> Floats:
+        """Return the cause's effect on each outcome, where it has these parents."""
+        predictors = np.append(cause, self.nodes.adjustment(cause, parents))
         implied = self.estimate.covariance[predictors]
-        slope = np.linalg.lstsq(implied[:, predictors], implied[:, outcome], rcond=None)[0][0]
-        if abs(slope) < 1e-9:  # no causal path is left: the zero is exact
-            return 0.0, 0.0
-        # The free covariance's variance errs on the wide side, and needs no fit of this member.
-        _, variance = self.regression.slopes(np.array([cause]), np.array([outcome]), given)
-        step = between[1] - between[0]
-        return float(slope * step), float(variance[0, 0] * step**2)
+        slopes = np.linalg.lstsq(implied[:, predictors], implied[:, outcomes], rcond=None)[0][0]
+        return np.where(np.abs(slopes) < _NO_PATH, 0.0, slopes)
+
+    def variances_given(self, cause: int, outcomes: Ints, parents: Bools) -> Floats:
+        """Return the variances of `slopes_given`.
+
+        They are the free covariance's, which err on the wide side and need no fit of this member.
+        """
+        given = self.nodes.adjustment(cause, parents)
+        return np.asarray(self.regression.slopes(np.array([cause]), outcomes, given)[1][0].clip(0))
 
     @cached_property
     def _free(self) -> Bools:

@@ -10,6 +10,10 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.graph.equivalence import propagate
 
+#: A cause with more possible sets of parents gets an unbounded range. It takes ten undirected
+#: neighbours, all adjacent to one another.
+MOST_PARENT_SETS = 512
+
 
 def parent_sets(marks: Bools, node: int) -> Iterator[Bools]:
     """Yield, as masks, each set of parents that `node` has in some member of the class.
