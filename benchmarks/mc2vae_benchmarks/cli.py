@@ -8,6 +8,7 @@ import click
 
 import mc2vae_benchmarks
 from mc2vae_benchmarks import options
+from mc2vae_benchmarks.calibration.command import calibration
 from mc2vae_benchmarks.images.command import images
 from mc2vae_benchmarks.paper.command import paper
 from mc2vae_plugin.cli.failures import Program
@@ -109,5 +110,6 @@ def list_names() -> None:
     click.echo(f"Methods: {', '.join(available_methods())}\nScenarios: {', '.join(BUILT_IN)}")
 
 
+main.add_command(calibration)
 main.add_command(paper)
 main.add_command(images)

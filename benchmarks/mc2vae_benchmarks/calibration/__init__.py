@@ -1,0 +1,1 @@
+"""How far intervals, checks, bootstrap support and imputations can be trusted."""
