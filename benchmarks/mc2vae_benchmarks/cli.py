@@ -87,18 +87,18 @@ def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
     """
     from mc2vae_benchmarks.reporting import tables
     from mc2vae_benchmarks.reporting.pages import read_page
-    from mc2vae_benchmarks.speed import session
+    from mc2vae_benchmarks.speed import runner
 
-    cases = session.select(rows.replace(",", " ").split())
+    cases = runner.select(rows.replace(",", " ").split())
     if only_list:
         click.echo("\n".join(case.name for case in cases))
         return
     for page in pages:
         read_page(page)
-    timings = session.time_cases(cases, out)
-    tables.show(session.as_text(timings), session.LEGEND)
+    timings = runner.time_cases(cases, out)
+    tables.show(runner.as_text(timings), runner.LEGEND)
     for page in pages:
-        session.fill_page(page, timings)
+        runner.fill_page(page, timings)
 
 
 @main.command("list", short_help="List the methods and scenarios.")

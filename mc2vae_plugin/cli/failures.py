@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from mc2vae_plugin.errors import FitError, InputError, MissingExtraError, NotIdentifiedError
-from mc2vae_plugin.presentation.text import printable
+from mc2vae_plugin.text import printable
 
 _ONE_FILE_EACH = "Give one file a channel, named after it"
 #: What the library's messages advise in Python's terms, and the same for the command.

@@ -11,7 +11,7 @@ import click
 import mc2vae_plugin
 from mc2vae_plugin.cli import destinations, flags
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.presentation.text import printable
+from mc2vae_plugin.text import printable
 
 covariates_file = click.option(
     "--covariates", metavar="FILE", type=flags.PATH, help="The covariates, if not in FILE..."

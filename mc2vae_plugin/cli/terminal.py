@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mc2vae_plugin.presentation import export, tables
-from mc2vae_plugin.presentation.text import printable
+from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

@@ -11,12 +11,12 @@ from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.fitting.evidence import CohortEvidence, as_tensors
 from mc2vae_plugin.fitting.free_covariance import Gaussian
 from mc2vae_plugin.fitting.linear_fit import fit_linear_channels
+from mc2vae_plugin.fitting.moments import EvidenceMoments, positive_definite
 from mc2vae_plugin.fitting.shape import odd_noise, selectively_absent, uneven_error
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
-from mc2vae_plugin.structure.moments import EvidenceMoments, positive_definite
 
 #: No decoder is exactly right, so v is never trusted to better than this share of itself.
 _LINEAR_DOUBT = 0.02

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.fitting.channel_factors import ChannelFactors
+from mc2vae_plugin.fitting.moments import standardise
 from mc2vae_plugin.model.linear_channel import LinearChannel
-from mc2vae_plugin.structure.cumulants import standardise
 
 _ALPHA = 1e-4
 #: Noise may add this many standard errors to the scores' skewness or kurtosis.

@@ -7,6 +7,7 @@ import torch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.evidence import as_tensors
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
@@ -15,7 +16,6 @@ from mc2vae_plugin.neural.concepts.graph import learn_concept_graph
 from mc2vae_plugin.neural.concepts.labels import read_labels
 from mc2vae_plugin.neural.concepts.reach import concept_reach
 from mc2vae_plugin.neural.concepts.supervision import train_concept_channel
-from mc2vae_plugin.structure.moments import EvidenceMoments
 
 
 def fit(

@@ -10,13 +10,13 @@ import torch
 
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.layer import curved_layer, into_posterior_means, linear_layer
 from mc2vae_plugin.fitting.measure import Measurement, calibrate, measure
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.structure.cumulants import Scores
 from mc2vae_plugin.structure.graph_finding import Findings, find_graph
+from mc2vae_plugin.structure.layer import curved_layer, into_posterior_means, linear_layer
 
 #: An evidence variance above this, on a latent of unit variance, earns a note.
 _HOPELESS_ERROR = 10.0
@@ -50,10 +50,8 @@ def fit(
     faithful = cache(partial(measurement.keeps_shape, cohort))
     findings = find_graph(Scores(values - expected, moments), values, knowledge, faithful)
     names, pattern = cohort.names, findings.pattern
-    if findings.mechanisms is None:
-        model.layer = linear_layer(measurement, pattern.dag())
-    else:
-        model.layer = curved_layer(measurement, findings.mechanisms)
+    curved = findings.mechanisms and curved_layer(measurement, findings.mechanisms)
+    model.layer = curved or linear_layer(measurement, pattern.dag())
 
     reasons = {(names[i], names[j]): word for (i, j), word in pattern.reasons().items()}
     means = into_posterior_means(model, measurement.evidence)
@@ -103,6 +101,11 @@ def _notes(names: tuple[str, ...], measurement: Measurement, findings: Findings)
         notes.append(
             "Some mechanisms are curved. These pairs look linked in a linear model, but explain "
             f"too little of each other once curves are allowed for: {pairs}."
+        )
+    if findings.mechanisms and not measurement.model.layer.curved:
+        notes.append(
+            "Some mechanisms are curved, but too unstable to simulate from. The graph allows for "
+            "the curves; weights, effects and interventions use straight lines."
         )
     moments = measurement.moments
     for m in np.unique(moments.owner[moments.error.diagonal() > _HOPELESS_ERROR]):

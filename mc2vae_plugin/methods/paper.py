@@ -12,13 +12,13 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.channel_factors import Design, analyse, is_wide
 from mc2vae_plugin.fitting.evidence import as_tensors
-from mc2vae_plugin.fitting.layer import into_posterior_means, linear_layer
 from mc2vae_plugin.fitting.measure import calibrate
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.neural.acyclicity import strongest_dag
 from mc2vae_plugin.neural.paper_network import PUBLISHED, PaperNetwork, train_paper
+from mc2vae_plugin.structure.layer import into_posterior_means, linear_layer
 
 #: The preprint does not say which entries of A are edges. Its weights come out small.
 THRESHOLD = 0.1

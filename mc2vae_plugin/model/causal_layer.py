@@ -1,6 +1,6 @@
 """The latent causal layer: a structural causal model that serves as the VAE's prior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -95,3 +95,15 @@ class CausalLayer(nn.Module):
         """Return each channel's place among the latents."""
         ends = [sum(self.sizes[: m + 1]) for m in range(len(self.sizes))]
         return [slice(end - size, end) for size, end in zip(self.sizes, ends, strict=True)]
+
+
+def settle(step: Callable[[Tensor], Tensor], s: Tensor) -> Tensor:
+    """Apply the structural equations `step` until nothing moves.
+
+    Each round fixes one more generation of the DAG, whatever the start `s` (n, D).
+    """
+    for _ in range(s.shape[1] + 1):
+        before, s = s, step(s)
+        if torch.equal(before, s):
+            break
+    return s

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.presentation.text import shortened
+from mc2vae_plugin.text import shortened
 
 INK = "#1d2733"
 MUTED = "#66717f"

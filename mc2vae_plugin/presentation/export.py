@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.presentation.text import decimal, printable
+from mc2vae_plugin.text import decimal, printable
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

@@ -19,7 +19,7 @@ from mc2vae_plugin.presentation import canvas
 from mc2vae_plugin.presentation.canvas import INK, MUTED, PLAIN, Picture
 from mc2vae_plugin.presentation.layout import lay_out
 from mc2vae_plugin.presentation.tables import edge_kinds
-from mc2vae_plugin.presentation.text import decimal, percent, shortened
+from mc2vae_plugin.text import decimal, percent, shortened
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from mc2vae_plugin.model.linear_channel import LinearChannel
-from mc2vae_plugin.presentation.text import counted, listed
+from mc2vae_plugin.text import counted, listed
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import canvas
 from mc2vae_plugin.presentation.canvas import INK, MUTED, NEGATIVE, PLAIN, POSITIVE, RULE
-from mc2vae_plugin.presentation.text import decimal, shortened
+from mc2vae_plugin.text import decimal, shortened
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

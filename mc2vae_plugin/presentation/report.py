@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mc2vae_plugin.atomic import atomic_path
 from mc2vae_plugin.presentation import figures, narrative, tables
 from mc2vae_plugin.presentation.plots import NothingToPlotError
-from mc2vae_plugin.presentation.text import printable
+from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mc2vae_plugin.presentation.text import counted, decimal, listed, percent, printable
+from mc2vae_plugin.text import counted, decimal, listed, percent, printable
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.result import Result

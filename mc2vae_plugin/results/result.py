@@ -11,6 +11,7 @@ from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.results.bootstrap import Support
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, diagnose
@@ -23,7 +24,6 @@ from mc2vae_plugin.results.queries.fitted_model import FittedModel
 from mc2vae_plugin.results.queries.simulation import latent_scale, links_of
 from mc2vae_plugin.results.request import Request
 from mc2vae_plugin.results.summary import summarise
-from mc2vae_plugin.structure.moments import EvidenceMoments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

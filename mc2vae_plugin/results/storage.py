@@ -11,6 +11,7 @@ import torch
 
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.knowledge import Knowledge
 from mc2vae_plugin.methods.contract import Fit
@@ -25,7 +26,6 @@ from mc2vae_plugin.results.bootstrap import Support
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.request import Request
 from mc2vae_plugin.results.result import Result
-from mc2vae_plugin.structure.moments import EvidenceMoments
 
 FORMAT = "mc2vae-result"
 VERSION = 1

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mc2vae_plugin.presentation.text import counted, listed, printable
+from mc2vae_plugin.text import counted, listed, printable
 
 _MOST_EDGES = 40
 

@@ -55,8 +55,10 @@ class Pattern:
         return {(i, j): str(words[i, j]) for i, j in np.argwhere(self.arrows).tolist()}
 
     def dag(self, order: Ints | None = None) -> Bools:
-        """Return one DAG of the best guess, which follows `order` as far as it can."""
+        """Return one DAG of the best guess, whose undirected edges follow `order` if they can."""
         order = np.arange(len(self.guess)) if order is None else order
+        depth = (descendants(self.guess) | np.eye(len(order), dtype=bool)).sum(axis=0)
+        order = order[np.argsort(depth[order], kind="stable")]
         dag = extend(self.guess[np.ix_(order, order)])
         assert dag is not None
         return dag[np.ix_(*[np.argsort(order)] * 2)]

@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.structure.moments import EvidenceMoments
+from mc2vae_plugin.fitting.moments import EvidenceMoments, standardise
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,6 @@ def non_normality(values: Floats) -> Floats:
     skew = np.einsum("ij,ij->j", squares, z) / counts
     kurtosis = np.einsum("ij,ij->j", squares, squares) / counts - 3
     return np.asarray(counts * (skew**2 / 6 + kurtosis**2 / 24))
-
-
-def standardise(values: Floats) -> tuple[Floats, Floats]:
-    """Return columns at zero mean and unit variance with zeros in gaps, and their counts."""
-    seen = ~np.isnan(values)
-    ones = np.ones(len(values))
-    counts = np.maximum(ones @ seen, 1)
-    z = np.where(seen, values, 0)
-    z = (z - ones @ z / counts) * seen
-    return z / np.sqrt(np.einsum("ij,ij->j", z, z) / counts + 1e-300), counts
 
 
 def dependence(x: Floats, u: Floats, reliability: float, slope_sd: float) -> float:

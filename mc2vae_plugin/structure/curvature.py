@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.fitting.moments import EvidenceMoments, standardise
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.structure.arrows import Pattern
-from mc2vae_plugin.structure.cumulants import Scores, dependence, standardise
-from mc2vae_plugin.structure.moments import EvidenceMoments
+from mc2vae_plugin.structure.cumulants import Scores, dependence
 
 #: A curve must explain this share of a residual's variance to matter.
 LEAST_SHARE = 0.01

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood
-from mc2vae_plugin.structure.moments import EvidenceMoments
 
 
 @dataclass(frozen=True)

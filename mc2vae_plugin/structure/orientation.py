@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.fitting.moments import standardise
 from mc2vae_plugin.structure.arrows import Pattern
-from mc2vae_plugin.structure.cumulants import Scores, dependence, non_normality, standardise
+from mc2vae_plugin.structure.cumulants import Scores, dependence, non_normality
 
 #: Fourth cumulants of fewer subjects are too erratic to carry an arrow.
 _LEAST_SUBJECTS = 200

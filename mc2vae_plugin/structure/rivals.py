@@ -13,6 +13,8 @@ from mc2vae_plugin.structure.search import Candidate
 _ARROW_MARGIN = 1.0
 #: A class that scores within this is at least a twentieth as probable as the best.
 _PLAUSIBLE = 6.0
+#: Whatever the prior says, an edge must save this deviance over a plausible class without it.
+_EDGE_DEVIANCE = 9.0
 #: How far the number of DAGs in a class may be expected to lift its score.
 _SIZE_SLACK = 3.0
 
@@ -49,12 +51,29 @@ class Rivals:
                 score += self._shapes.objection(pattern, self._disputed)
             scores.append(score)
         gaps = np.array(scores) - min(scores)
-        best, *others = (self._class(k).pattern for k in np.argsort(gaps) if gaps[k] < _PLAUSIBLE)
-        return [best.doubt(others[: (gaps < _ARROW_MARGIN).sum() - 1]), *others]
+        ranked = np.argsort(gaps).tolist()
+        chosen = ranked[0]
+        for k in ranked[1:]:
+            chosen = k if gaps[k] < _PLAUSIBLE and self._simplifies(k, chosen) else chosen
+        others = [k for k in ranked if k != chosen and gaps[k] < _PLAUSIBLE]
+        close = [
+            k
+            for k in others
+            if gaps[k] < gaps[chosen] + _ARROW_MARGIN and not self._simplifies(chosen, k)
+        ]
+        best = self._class(chosen).pattern.doubt([self._class(k).pattern for k in close])
+        return [best, *(self._class(k).pattern for k in others)]
+
+    def _simplifies(self, lighter: int, heavier: int) -> bool:
+        """Tell whether one candidate only lacks edges of the other, and fits about as well."""
+        few, many = self._candidates[lighter], self._candidates[heavier]
+        dropped = int(many.dag.sum() - few.dag.sum())
+        nested = dropped > 0 and not (few.dag & ~many.dag & ~many.dag.T).any()
+        return nested and few.loss - many.loss < _EDGE_DEVIANCE * dropped
 
     def _class(self, k: int) -> _Class:
         if k not in self._classes:
-            score, dag = self._candidates[k]
+            score, dag, _ = self._candidates[k]
             pattern = Pattern.of(dag, self._knowledge)
             oriented = self._shapes.orient(pattern)
             self._classes[k] = _Class(score - 2 * pattern.log_size(dag), oriented)

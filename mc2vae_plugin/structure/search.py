@@ -6,10 +6,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, moves
-from mc2vae_plugin.structure.moments import EvidenceMoments
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.prior import complexity
 
@@ -31,6 +32,8 @@ class Candidate(NamedTuple):
 
     score: float
     dag: Bools
+    #: The part of the score that is -2 log likelihood.
+    loss: float
 
 
 class _Fitted(NamedTuple):
@@ -45,7 +48,7 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
     `surcharge[i, j]` is added to the score of every graph with the arrow i -> j.
     """
     order = moments.natural_order
-    moments, back = moments.reordered(order), np.ix_(*[np.argsort(order)] * 2)
+    moments, back = moments.select(order, _involved(moments)), np.ix_(*[np.argsort(order)] * 2)
     explorer = _Explorer(moments, np.ascontiguousarray(surcharge[np.ix_(order, order)]))
     for dag in _starting_graphs(moments, explorer.price):
         explorer.descend(dag)
@@ -53,7 +56,7 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
     while (better := explorer.improve(best, _PATIENCE)) is not None:
         best = better
     near = [found for found in explorer.ranked() if found.score <= best.score + _WINDOW]
-    return [Candidate(found.score, found.dag[back]) for found in near]
+    return [Candidate(found.score, found.dag[back], found.point.loss) for found in near]
 
 
 def edge_prices(moments: EvidenceMoments, regressors: Ints | None = None) -> Floats:
@@ -64,6 +67,18 @@ def edge_prices(moments: EvidenceMoments, regressors: Ints | None = None) -> Flo
     weights = np.outer(moments.sizes if regressors is None else regressors, moments.sizes)
     sparsity = 2 * math.log(max(len(moments.sizes) / 3, 1))
     return np.asarray(math.log(moments.n) * (0.9 + weights / 2) + sparsity)
+
+
+def _involved(moments: EvidenceMoments) -> Bools:
+    """Return each channel's first latent, and those of the rest that correlate with any other.
+
+    Latents asked for in excess would only raise the price of their channel's edges.
+    """
+    total, owner = moments.covariance + moments.error, moments.owner
+    others = owner[:, None] != owner
+    statistics = moments.n * total**2 / np.outer(total.diagonal(), total.diagonal()) * others
+    first = np.diff(owner, prepend=-1) > 0
+    return np.asarray(first | (chdtrc(1, statistics.max(axis=1)) < 0.01 / others.sum(axis=1)))
 
 
 def _starting_graphs(moments: EvidenceMoments, price: Floats) -> list[Bools]:

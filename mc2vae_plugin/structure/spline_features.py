@@ -11,9 +11,9 @@ import torch
 from scipy.special import ndtri
 
 from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.fitting.moments import positive_definite
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.structure.cumulants import Scores
-from mc2vae_plugin.structure.moments import positive_definite
 
 #: A bend of which measurement error makes up more than this share is not used.
 _MOST_ERROR = 0.7

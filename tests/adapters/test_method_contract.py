@@ -9,7 +9,8 @@ import pytest
 from mc2vae_plugin import Knowledge, discover, load
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.metrics import compare
-from mc2vae_plugin.neural import concept_channel, concept_graph
+from mc2vae_plugin.neural.concepts import graph as concept_graph
+from mc2vae_plugin.neural.concepts import supervision
 from mc2vae_plugin.neural.trainer import Schedule
 from mc2vae_plugin.registry import available_methods, find_method
 
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.parametrize("method", available_methods(), scope="modul
 def short_schedules():
     """The contract says nothing about accuracy, so CausalVAE may stop after a few steps."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in (concept_channel, concept_graph):
+        for module in (supervision, concept_graph):
             for name, value in vars(module).items():
                 if isinstance(value, Schedule):
                     patch.setattr(module, name, replace(value, rounds=1, steps=5))

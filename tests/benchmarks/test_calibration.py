@@ -38,7 +38,10 @@ def test_true_effects_take_the_signs_of_the_fitted_latents():
 
 
 def test_the_command_fills_every_region_of_the_manual(tmp_path):
-    text = "".join((DOCS / name).read_text("utf-8") for name in ("results.md", "interventions.md"))
+    text = "".join(
+        (DOCS / name).read_text("utf-8")
+        for name in ("results.md", "interventions.md", "pipelines.md")
+    )
     names = re.findall(r"<!-- results: (.+) -->", text)
     page = tmp_path / "page.md"
     page.write_text("".join(f"<!-- results: {name} -->\n<!-- end -->\n" for name in names))

@@ -6,18 +6,18 @@ import pytest
 from click.testing import CliRunner
 
 from mc2vae_benchmarks.cli import main
-from mc2vae_benchmarks.speed import inputs, measuring, peers, session
+from mc2vae_benchmarks.speed import inputs, measuring, peers, runner
 from mc2vae_benchmarks.speed.work import Work
 from mc2vae_plugin.errors import InputError
 
 
 def test_rows_are_chosen_by_pattern():
-    assert [case.name for case in session.select(["read-npy-*l", "wide"])] == [
+    assert [case.name for case in runner.select(["read-npy-*l", "wide"])] == [
         "wide",
         "read-npy-small",
     ]
     with pytest.raises(InputError, match="Did you mean 'reference'"):
-        session.select(["referense"])
+        runner.select(["referense"])
 
 
 def test_a_row_reaches_the_file_and_the_page(tmp_path):

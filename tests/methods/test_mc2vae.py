@@ -1,5 +1,7 @@
 """The default method, end to end, on graphs whose answer is known by hand."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,6 +115,32 @@ def test_channels_seldom_seen_together_get_no_edge_by_chance(rng):
         data["b"][:485], data["c"][515:] = np.nan, np.nan
         found += bool(discover(data).graph.adjacency[1:, 1:].any())
     assert found <= 1
+
+
+def test_a_collider_is_not_closed_by_a_chance_correlation(rng):
+    a, b, c = np.linalg.qr(rng.standard_normal((400, 3)))[0].T * 20
+    b = b + 0.125 * a  # 2.5 standard errors
+    data = {name: s[:, None] for name, s in {"a": a, "b": b, "c": a + b + c}.items()}
+    assert set(edges(discover(data))) == {"a>c", "b>c"}
+
+
+def test_a_short_form_for_some_subjects_gives_no_arrow(rng):
+    data = observe(chain(lambda: rng.standard_normal(8000)), rng, columns=8, noise=1.5)
+    data["a"][:2000, 1:] = np.nan
+    assert edges(discover(data)) == UNDIRECTED_CHAIN
+
+
+def test_a_slight_curve_is_found_in_every_order_of_the_channels(rng):
+    a, b, c = rng.standard_normal((3, N))
+    b = 1.3 * np.tanh(1.5 * a) + 0.5 * b
+    data = observe({"a": a, "b": b, "c": b + c}, rng, noise=0.7)
+    for order in itertools.permutations(data):
+        assert set(edges(discover({name: data[name] for name in order}))) == {"a>b", "b>c"}
+
+
+def test_latents_in_excess_do_not_hide_edges(rng):
+    data = observe(chain(lambda: rng.standard_normal(400)), rng, columns=4)
+    assert edges(discover(data, latents=3)) == UNDIRECTED_CHAIN
 
 
 def test_forty_subjects_and_single_columns_work(rng):

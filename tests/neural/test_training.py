@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from mc2vae_benchmarks.images.mixed import bars
+from mc2vae_benchmarks.scenarios.images import bars
 from mc2vae_plugin import discover, load
 from mc2vae_plugin.errors import FitError, InputError
 from mc2vae_plugin.model.linear_channel import LinearChannel

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import Equation, build, out_of, root, share_of, tabulate
-from mc2vae_benchmarks.findings import Findings
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import Graph, Knowledge, Result, discover
-from mc2vae_plugin.presentation.text import percent
+from mc2vae_plugin.text import percent
 
 _FUNNEL: dict[str, Equation] = {
     "a": root,

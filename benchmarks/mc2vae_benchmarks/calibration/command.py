@@ -25,8 +25,8 @@ def calibration(seeds: int, out: Path, pages: Sequence[Path]) -> None:
 
     It takes under three minutes on one core.
     """
-    from mc2vae_benchmarks.calibration import checks, effects, imputation, support
-    from mc2vae_benchmarks.findings import publish
+    from mc2vae_benchmarks.calibration import checks, effects, imputation, independence, support
+    from mc2vae_benchmarks.reporting.findings import publish
 
     experiments = (
         effects.coverage,
@@ -36,5 +36,6 @@ def calibration(seeds: int, out: Path, pages: Sequence[Path]) -> None:
         checks.contested,
         support.support,
         imputation.imputation,
+        independence.independence,
     )
     publish([partial(experiment, seeds) for experiment in experiments], out, pages)

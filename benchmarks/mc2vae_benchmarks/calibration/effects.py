@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import Equation, build, root, share_of, signs, tabulate
-from mc2vae_benchmarks.findings import Findings
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import Knowledge, Result, discover
-from mc2vae_plugin.presentation.text import decimal, percent
 from mc2vae_plugin.simulate import Simulated
+from mc2vae_plugin.text import decimal, percent
 
 #: Each family's share of the seeds.
 _FAMILIES = {"noisy": 1, "small": 1, "missing": 0.4, "ordinal": 0.4, "skewed": 0.4}

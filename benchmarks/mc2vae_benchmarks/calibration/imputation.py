@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import share_of, tabulate
-from mc2vae_benchmarks.findings import Findings
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_plugin import discover
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.simulate import Design, simulate

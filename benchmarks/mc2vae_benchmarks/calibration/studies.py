@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mc2vae_benchmarks.findings import Findings
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.results.result import Result

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import share_of, tabulate
-from mc2vae_benchmarks.findings import Findings
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import discover
-from mc2vae_plugin.presentation.text import percent
+from mc2vae_plugin.text import percent
 
 #: Each family's share of the seeds.
 _FAMILIES = {"noisy": 0.1, "small": 0.1, "null": 0.05, "wide": 0.02}

@@ -20,7 +20,7 @@ _READING_AND_SCORING = (
     *("mc2vae_plugin.simulate", "mc2vae_plugin.data", "mc2vae_plugin.metrics"),
     *(
         "mc2vae_benchmarks.scenarios",
-        "mc2vae_benchmarks.images.mixed",
+        "mc2vae_benchmarks.scenarios.images",
         "mc2vae_benchmarks.grid.scoring",
     ),
 )

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from mc2vae_benchmarks.findings import Findings
 from mc2vae_benchmarks.hidden_channel import hidden_channel_error
-from mc2vae_benchmarks.images.mixed import mixed_study
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_benchmarks.scenarios import make
+from mc2vae_benchmarks.scenarios.images import mixed_study
 from mc2vae_plugin import discover
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.metrics import compare, equivalence_class, latent_recovery

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mc2vae_benchmarks.findings import Findings
 from mc2vae_benchmarks.images.channels import timed_discovery
 from mc2vae_benchmarks.images.pendulum import CONCEPTS, SKY, TRUTH, Scenes, render
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.metrics import compare
 from mc2vae_plugin.presentation.canvas import new_picture

@@ -3,7 +3,6 @@
 import pandas as pd
 from joblib import Parallel, delayed
 
-from mc2vae_benchmarks.findings import Findings
 from mc2vae_benchmarks.paper import figures
 from mc2vae_benchmarks.paper.experiments import (
     ABLATION,
@@ -14,6 +13,7 @@ from mc2vae_benchmarks.paper.experiments import (
     Run,
     perform,
 )
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_plugin.progress import track
 
 _COUNTS = ["total", "detected", "missing", "incorrect", "inverted"]

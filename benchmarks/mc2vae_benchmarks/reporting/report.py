@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mc2vae_benchmarks.grid.provenance import versions_in_words
 from mc2vae_benchmarks.reporting import pages, plots, statistics, tables
 from mc2vae_plugin.atomic import atomic_path
-from mc2vae_plugin.presentation.text import percent
+from mc2vae_plugin.text import percent
 
 LEGEND = (
     "SHD: mean ± the half-width of its 95% interval, over the runs that finished. Differences are "

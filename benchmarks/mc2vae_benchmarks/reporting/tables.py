@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mc2vae_benchmarks.reporting.statistics import closest_peers
-from mc2vae_plugin.presentation.text import decimal, percent, printable
+from mc2vae_plugin.text import decimal, percent, printable
 
 Row = Mapping[Hashable, Any]
 

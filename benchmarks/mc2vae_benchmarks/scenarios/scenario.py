@@ -11,6 +11,7 @@ from mc2vae_benchmarks.labels import Label
 from mc2vae_benchmarks.scenarios import borrowed
 from mc2vae_benchmarks.scenarios.families import FAMILIES
 from mc2vae_benchmarks.scenarios.files import read_folder, read_network
+from mc2vae_benchmarks.scenarios.images import mixed_study
 from mc2vae_benchmarks.scenarios.problem import Problem
 from mc2vae_plugin import simulate
 from mc2vae_plugin.errors import InputError
@@ -110,8 +111,6 @@ class Scenario:
         if self.path:
             return borrowed.from_network(self.path, self.design(), rng)
         if self.kind == "images":
-            from mc2vae_benchmarks.images.mixed import mixed_study
-
             return mixed_study(seed)
         if self.kind == "sachs":
             return borrowed.from_sachs(self.design(), rng)

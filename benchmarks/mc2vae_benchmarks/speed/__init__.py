@@ -1,1 +1,1 @@
-"""Time every feature beside a peer: cases -> measuring, in a child process -> session."""
+"""Time every feature beside a peer: cases -> measuring, in a child process -> runner."""

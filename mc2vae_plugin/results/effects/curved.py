@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.model.causal_layer import settle
 from mc2vae_plugin.model.curves import bend_basis
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes
@@ -16,7 +17,6 @@ from mc2vae_plugin.results.queries.simulation import (
     draw_exogenous,
     latent_scale,
     links_of,
-    settle,
 )
 from mc2vae_plugin.results.regression import LatentRegression
 

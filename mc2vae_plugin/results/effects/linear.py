@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.structure.estimate import DagEstimate, estimate_dag
-from mc2vae_plugin.structure.moments import EvidenceMoments
 
 #: Draws from the weights' sampling distribution; a standard error is then exact to about 2%.
 _DRAWS = 1000

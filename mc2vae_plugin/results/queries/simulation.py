@@ -1,25 +1,11 @@
 """Run the causal layer forwards: from noise and covariates to latents."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.vae import MultiChannelVAE
-
-
-def settle(step: Callable[[Tensor], Tensor], s: Tensor) -> Tensor:
-    """Apply the structural equations `step` until nothing moves.
-
-    Each round fixes one more generation of the DAG, whatever the start `s` (n, D).
-    """
-    for _ in range(s.shape[1] + 1):
-        before, s = s, step(s)
-        if torch.equal(before, s):
-            break
-    return s
 
 
 def links_of(layer: CausalLayer) -> Tensor:

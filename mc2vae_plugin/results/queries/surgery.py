@@ -10,10 +10,11 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import InputError, NotIdentifiedError
 from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.model.causal_layer import settle
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.interventions import Action, Mechanism, Mixture, Rescale, Shift
 from mc2vae_plugin.results.nodes import Nodes
-from mc2vae_plugin.results.queries.simulation import latent_scale, settle
+from mc2vae_plugin.results.queries.simulation import latent_scale
 
 
 class Surgery:

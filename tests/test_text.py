@@ -1,4 +1,4 @@
-from mc2vae_plugin.presentation.text import decimal, listed, printable, shortened
+from mc2vae_plugin.text import decimal, listed, printable, shortened
 
 
 def test_control_characters_are_shown_and_other_text_is_kept():

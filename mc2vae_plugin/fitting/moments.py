@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,13 @@ class EvidenceMoments:
         """An order of the channels that the data set, so that no search depends on the user's."""
         return np.argsort(np.bincount(self.owner, (self.covariance**2).sum(axis=0)))
 
-    def reordered(self, order: Ints) -> "EvidenceMoments":
-        """Return the moments with the channels in this order."""
+    def select(self, order: Ints, kept: Bools) -> "EvidenceMoments":
+        """Return the moments of the latents that are `kept`, with the channels in this order."""
         latents = np.argsort(np.argsort(order)[self.owner], kind="stable")
+        latents = latents[kept[latents]]
         square = np.ix_(latents, latents)
         return EvidenceMoments(
-            tuple(self.sizes[m] for m in order),
+            tuple(np.bincount(self.owner[kept])[order].tolist()),
             self.n,
             self.covariance[square],
             self.error[square],
@@ -69,3 +70,13 @@ def positive_definite(matrix: Floats, floor: float) -> Floats:
     """Return the nearest symmetric matrix with no eigenvalue below `floor`."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * np.maximum(values, floor)) @ vectors.T)
+
+
+def standardise(values: Floats) -> tuple[Floats, Floats]:
+    """Return columns at zero mean and unit variance with zeros in gaps, and their counts."""
+    seen = ~np.isnan(values)
+    ones = np.ones(len(values))
+    counts = np.maximum(ones @ seen, 1)
+    z = np.where(seen, values, 0)
+    z = (z - ones @ z / counts) * seen
+    return z / np.sqrt(np.einsum("ij,ij->j", z, z) / counts + 1e-300), counts

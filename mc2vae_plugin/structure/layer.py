@@ -6,11 +6,12 @@ import torch
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.fitting.evidence import CohortEvidence
 from mc2vae_plugin.fitting.measure import Measurement
-from mc2vae_plugin.model.causal_layer import CausalLayer
+from mc2vae_plugin.model.causal_layer import CausalLayer, settle
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.estimate import estimate_dag
 from mc2vae_plugin.structure.spline_features import Mechanisms
 
+_TRIAL_SUBJECTS = 1000
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -20,8 +21,8 @@ def linear_layer(measurement: Measurement, dag: Bools) -> CausalLayer:
     return _layer(measurement.model.layer, estimate.weights, estimate.noise, curved=False)
 
 
-def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLayer:
-    """Return the layer of these mechanisms, with their noise centred."""
+def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLayer | None:
+    """Return the layer of these mechanisms, or None if running it inflates the latents."""
     model, free = measurement.model, measurement.model.layer
     layer = _layer(free, mechanisms.weights, mechanisms.noise, curved=True)
     layer.bends.copy_(torch.as_tensor(mechanisms.bends))
@@ -39,7 +40,11 @@ def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLaye
     leftover = torch.linalg.pinv(design) @ (s - 2 * layer.mechanism(s, c) + blurred)
     layer.intercept.add_(leftover[0])
     layer.covariate_effects.add_(leftover[1:])
-    return layer
+    c = c[:_TRIAL_SUBJECTS]
+    normals = np.random.default_rng(0).standard_normal((len(c), s.shape[1]))
+    noise = c.new_tensor(normals) @ layer.noise_root.T
+    trial = settle(lambda s: layer.mechanism(s, c) + noise, noise)
+    return layer if trial.std(dim=0).max() < 2 else None
 
 
 def into_posterior_means(model: MultiChannelVAE, evidence: CohortEvidence) -> Floats:

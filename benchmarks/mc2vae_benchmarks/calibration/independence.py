@@ -1,32 +1,36 @@
-"""How often the channel test and Fisher's z reject a true independence.
-
-Run `python -m mc2vae_benchmarks.independence`.
-"""
+"""How often the channel test and Fisher's z reject a true independence."""
 
 from collections.abc import Iterator
 from itertools import combinations
 
 import networkx as nx
-import numpy as np
 import pandas as pd
-import rich
 
 from mc2vae_adapters import register_channel_test
 from mc2vae_adapters.toolkits import import_toolkit
+from mc2vae_benchmarks.calibration.studies import share_of, tabulate
+from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import discover
-from mc2vae_plugin.progress import track
 
 FAMILIES = ("noisy", "small", "large", "private", "missing", "covariates", "ordinal", "multi")
 
 
-def rejection_rates(seeds: int = 20, level: float = 0.05) -> pd.DataFrame:
-    """Return the share of true independences rejected at `level`, a row a family."""
-    rates = {}
-    for family in track(FAMILIES, "Families"):
-        p_values = [pair for seed in range(seeds) for pair in _null_p_values(family, seed)]
-        rates[family] = (np.array(p_values) < level).mean(axis=0)
-    return pd.DataFrame(rates, index=["channel test", "Fisher's z on summaries"]).T
+def independence(seeds: int) -> Findings:
+    """Count the true independences that each test rejects at the 5% level."""
+    runs = [
+        (family, seed, *p_values)
+        for family in FAMILIES
+        for seed in share_of(seeds, 0.2, f"Independence on {family}")
+        for p_values in _null_p_values(family, seed)
+    ]
+    table = pd.DataFrame(runs, columns=["family", "seed", "ours", "fisher"])
+    return tabulate("independence", table, ["family"], _row)
+
+
+def _row(rows: pd.DataFrame) -> dict[str, object]:
+    ours, fisher = (f"{(rows[test] < 0.05).mean():.1%}" for test in ("ours", "fisher"))
+    return {"Tests": len(rows), "Channel test": ours, "Fisher's z on summaries": fisher}
 
 
 def _null_p_values(family: str, seed: int) -> Iterator[tuple[float, float]]:
@@ -42,7 +46,3 @@ def _null_p_values(family: str, seed: int) -> Iterator[tuple[float, float]]:
         if not dag.has_edge(early, late):
             parents = list(dag.predecessors(late))
             yield ours(early, late, parents), fishers(early, late, parents)
-
-
-if __name__ == "__main__":
-    rich.print(rejection_rates().round(3))
