@@ -63,7 +63,7 @@ class _Batches:
 
 def _batch(scales: Mapping[str, ChannelScale], values: Mapping[str, Floats], rows: int) -> Batch:
     channels = {
-        name: values[name] if name in values else np.full((rows, len(scale.kept)), np.nan)
+        name: values[name] if name in values else np.full((rows, len(scale.info.columns)), np.nan)
         for name, scale in scales.items()
     }
     covariates = channels.pop(COVARIATES, np.empty((rows, 0)))

@@ -13,7 +13,7 @@ from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.codes import evident_codes, hides_code
 from mc2vae_plugin.data.treatments.counts import find_counts
-from mc2vae_plugin.data.treatments.depth import WIDE, has_depth
+from mc2vae_plugin.data.treatments.depth import WIDE, find_estimated_counts, has_depth
 from mc2vae_plugin.data.treatments.fences import NO_LIMITS, USUAL_LIMITS, fit_limits
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs, fit_logs, is_skewed
@@ -108,6 +108,8 @@ class Draft:
         if self.codes and not wide.any():
             # A few items with 99 for a gap are as skewed as counts, until the code is gone.
             counts = find_counts(self.x, self.profile, self.skewness, self._open)
+        if not counts.any():
+            counts = find_estimated_counts(self.x, self.profile, self.skewness, self._open)
         counts &= self.profile.low >= 0
         if has_depth(self.x, counts):
             self.kinds[counts] = COUNTS

@@ -11,6 +11,7 @@ from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDIN
 from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import ChannelScale, Columns
 from mc2vae_plugin.data.sources.table import Numbers
+from mc2vae_plugin.data.treatments.codes import zero_filled_rows
 from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
 from mc2vae_plugin.data.treatments.fences import (
     NO_LIMITS,
@@ -51,6 +52,8 @@ class Learnt:
     distinctive: Bools
     codes: Sequence[tuple[str, int, int]] = ()
     wild_cells: int = 0
+    #: Subjects whose cells are all 0, which may or may not stand for an absent channel.
+    zero_rows: int = 0
 
 
 def learn_images(columns: Columns, raw: Numbers) -> Learnt:
@@ -112,7 +115,9 @@ def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
     )
     values = fenced.standardised(None if usable.all() else kept)
     distinctive = usable & (linear.count > 12 * draft.kurtosis)
-    return Learnt(scale, values, linear, fingerprints, distinctive, draft.codes, int(wild.sum()))
+    zero_rows = zero_filled_rows(draft.x, draft.profile) if draft.suspects.any() else 0
+    seen = (draft.codes, int(wild.sum()), zero_rows)
+    return Learnt(scale, values, linear, fingerprints, distinctive, *seen)
 
 
 def _fence_rows(
@@ -190,7 +195,7 @@ def _prune(
     relations = find_copies(linear.z, fingerprints, usable)
     for relation in relations:
         usable[relation.target] = False
-    relations += find_combinations(linear.z, linear.gaps, usable)
+    relations += find_combinations(linear.z, linear.gaps, usable, rounded=not draft.is_covariates)
     for relation in relations:
         usable[relation.target] = False
         sources = dict.fromkeys(draft.columns.labels[j] for j in draft.source[relation.sources])

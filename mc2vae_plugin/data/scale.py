@@ -13,7 +13,7 @@ from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.declarations import numeric_codes
 from mc2vae_plugin.data.grouping import COVARIATES
-from mc2vae_plugin.data.sources.cells import Categories
+from mc2vae_plugin.data.sources.cells import Categories, cell_text
 from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.data.treatments.fences import Fences, RowFence
@@ -21,6 +21,7 @@ from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
 from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.data.treatments.squares import Squares
 from mc2vae_plugin.errors import InputError
 
 #: A channel's shape counts as its latent's while at most this share of it is not continuous.
@@ -88,6 +89,8 @@ class ChannelScale:
     #: The columns that reach the working scale.
     kept: Ints
     rebuild: Rebuild | None = None
+    #: Further working columns, which only covariates have.
+    squares: Squares | None = None
     #: By the user's column: each treatment other than "continuous", and any remark.
     treatments: dict[int, str] = field(default_factory=dict)
     remarks: dict[int, str] = field(default_factory=dict)
@@ -100,17 +103,28 @@ class ChannelScale:
             levels = self.indicators.level[kept].tolist()
             kept = self.indicators.source[kept].tolist()
             labels = [
-                str(own.labels[j]) + (f"={own.categories[j].levels[k]}" if k >= 0 else "")
+                str(own.labels[j])
+                + (f"={cell_text(own.categories[j].levels[k])}" if k >= 0 else "")
                 for j, k in zip(kept, levels, strict=True)
             ]
         else:
             labels = [str(own.labels[j]) for j in kept]
+        labels += [f"{labels[k]}^2" for k in self.squares.columns] if self.squares else []
         reshaped = sum(j in self.treatments for j in kept) if self.treatments else 0
         keeps_shape = not own.image_shape and reshaped <= _MOST_RESHAPED * len(kept)
         return ChannelInfo(own.channel, tuple(labels), keeps_shape, own.image_shape)
 
+    @property
+    def indicator_spreads(self) -> Floats:
+        """By working column: what an indicator was divided by, and 1 for any other."""
+        steps = np.ones(len(self.info.columns))
+        if self.indicators:
+            spreads = np.where(self.indicators.level >= 0, self.spread, 1.0)
+            steps[: len(self.kept)] = spreads[self.kept]
+        return steps
+
     def apply(self, raw: Numbers) -> Floats:
-        """Return the (n, len(kept)) working values of the user's cells."""
+        """Return the working values of the user's cells."""
         given = self.columns.without_codes(raw)
         x = self.indicators.forward(given) if self.indicators else given
         bent = self.logs or self.scores or self.counts
@@ -170,4 +184,5 @@ class ChannelScale:
     def _finish(self, z: Floats) -> Floats:
         if self.row_fence:
             z[self.row_fence.wild(z)] = np.nan
-        return z if len(self.kept) == z.shape[1] else z.take(self.kept, axis=1)
+        z = z if len(self.kept) == z.shape[1] else z.take(self.kept, axis=1)
+        return self.squares.forward(z) if self.squares else z

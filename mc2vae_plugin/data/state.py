@@ -14,6 +14,7 @@ from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
 from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.data.treatments.squares import Squares
 
 #: Every field of these is an array.
 _STEPS: dict[str, Any] = {
@@ -24,6 +25,7 @@ _STEPS: dict[str, Any] = {
     "counts": Counts,
     "row_fence": RowFence,
     "rebuild": Rebuild,
+    "squares": Squares,
 }
 _ARRAYS = ("centre", "spread", "kept")
 _BY_COLUMN = ("treatments", "remarks")

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mc2vae_plugin.data.assembly import assemble, sample_rows
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.covariates import coded_groups, with_squares
 from mc2vae_plugin.data.declarations import Declared, read_declarations
 from mc2vae_plugin.data.draft import Draft
 from mc2vae_plugin.data.grouping import (
@@ -26,7 +25,6 @@ from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.data.sources.table import Rows
-from mc2vae_plugin.data.treatments.groups import names_groups
 from mc2vae_plugin.errors import InputError
 
 
@@ -61,12 +59,10 @@ def read_study(
     blocks = {name: layout.block(name, declared[name]) for name in selections}
     rows = sample_rows(len(index), sum(map(len, labels.values())))
     learnt = _learn_all(layout, blocks, declared, rows)
-    if COVARIATES in blocks and (coded := _coded_groups(learnt, blocks, declared, rows)):
-        declared[COVARIATES].types.update(dict.fromkeys(coded, "categorical"))
-        declared[COVARIATES].missing.update(learnt[COVARIATES].scale.columns.missing)
-        blocks[COVARIATES] = layout.block(COVARIATES, declared[COVARIATES])
-        again = _learn_all(layout, {COVARIATES: blocks[COVARIATES]}, declared, rows)[COVARIATES]
-        learnt[COVARIATES] = replace(again, codes=learnt[COVARIATES].codes)
+    if COVARIATES in blocks:
+        blocks[COVARIATES], learnt[COVARIATES] = _shape_covariates(
+            layout, blocks[COVARIATES], learnt, declared[COVARIATES], rows
+        )
 
     dropped = unusable_channels(learnt, inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
@@ -134,18 +130,19 @@ def _learn_all(
     return {name: learnt[name] for name in blocks}
 
 
-def _coded_groups(
-    learnt: Mapping[str, Learnt],
-    blocks: Mapping[str, Block],
-    declared: Mapping[str, Declared],
-    rows: Rows,
-) -> list[int]:
-    """Return the undeclared numeric covariates that act as categories."""
-    columns = learnt[COVARIATES].scale.columns
-    x = np.asarray(columns.without_codes(blocks[COVARIATES].take(rows)), dtype=float)
+def _shape_covariates(
+    layout: Layout, block: Block, learnt: Mapping[str, Learnt], declared: Declared, rows: Rows
+) -> tuple[Block, Learnt]:
+    """Read the covariates again if some are category codes, and add the squares they need."""
     channels = [channel.values for name, channel in learnt.items() if name != COVARIATES]
-    settled = {*columns.categories, *declared[COVARIATES].types}
-    return [j for j in range(x.shape[1]) if j not in settled and names_groups(x[:, j], channels)]
+    known = learnt[COVARIATES]
+    if coded := coded_groups(known, block.take(rows), channels, declared.types):
+        types = declared.types | dict.fromkeys(coded, "categorical")
+        declared = Declared(types, known.scale.columns.missing)
+        block = layout.block(COVARIATES, declared)
+        again = _learn_all(layout, {COVARIATES: block}, {COVARIATES: declared}, rows)
+        known = replace(again[COVARIATES], codes=known.codes)
+    return block, with_squares(known, channels, declared.types)
 
 
 def _notes(learnt: Mapping[str, Learnt], dropped: Mapping[str, str]) -> list[str]:
@@ -160,6 +157,11 @@ def _notes(learnt: Mapping[str, Learnt], dropped: Mapping[str, str]) -> list[str
             notes.append(f"Dropped {len(gone):,} column(s) of {where} ({shown}{more}).")
         if channel.wild_cells:
             notes.append(f"Read {channel.wild_cells:,} wild value(s) in {where} as missing.")
+        if channel.zero_rows and not (scale.counts or channel.wild_cells):
+            notes.append(
+                f"{channel.zero_rows:,} subjects are 0 in every column of {where}, which was read "
+                "as measured. If it means absent, declare 0 as a missing code."
+            )
         if scale.counts:
             notes.append(f"Read {where} as counts, and removed each subject's depth.")
         for code, column, cells in channel.codes:

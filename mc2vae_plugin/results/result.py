@@ -98,9 +98,8 @@ class Result:
             return pd.DataFrame(columns=names, dtype=float)
         effects = self.fit.model.layer.covariate_effects.detach() / latent_scale(self.fit.model)[1]
         table = pd.DataFrame(effects.numpy(), pd.Index(self.schema.covariates), names)
-        if (scale := self.schema.scales.get(COVARIATES)) and scale.indicators:
-            steps = np.where(scale.indicators.level >= 0, scale.spread, 1.0)[scale.kept]
-            table = table.div(steps, axis=0)
+        if scale := self.schema.scales.get(COVARIATES):
+            table = table.div(scale.indicator_spreads, axis=0)
         return table
 
     @property

@@ -198,3 +198,12 @@ def test_help_imports_no_heavy_library():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_curved_covariate_beside_a_category_makes_no_edges(study, table, run):
+    curve = 4 * ((table.age - 60) / 8) ** 2
+    bent = table.drop(columns="age").add(curve, axis=0)
+    bent.assign(age=table.age, ward=["east", "west"] * 200).to_csv("data.csv")
+    output = run("discover data.csv --channels channels.json --covariates age,ward").stdout
+    assert output.startswith("3 edges between 4 channels")
+    assert "age^2" in output

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.data.treatments.groups import _lack_of_fit
 from mc2vae_plugin.errors import InputError
@@ -91,3 +92,60 @@ def test_columns_can_be_picked_by_mask_and_covariates_by_set(table):
     cohort, _ = read_study(table, masks, covariates={"age"}, missing=[None, np.nan])
     assert cohort.channels[1].columns == ("pet_1", "pet_2", "pet_3")
     assert cohort.covariates == ("age",)
+
+
+@pytest.mark.parametrize(("bend", "expected"), [(0, ("age",)), (0.4, ("age", "age^2"))])
+def test_a_covariate_gets_a_square_only_if_its_effect_is_curved(bend, expected, rng, zscore):
+    age = rng.normal(size=N)
+    data = {"x": (age + bend * age**2)[:, None] + rng.normal(size=(N, 4))}
+    known = pd.DataFrame({"age": 70 + 8 * age})
+    cohort, schema = read_study(data, covariates=known, min_channels=1)
+    assert cohort.covariates == expected
+    inside = np.abs(zscore(age)) < 4
+    powers = np.vander(age, len(expected) + 1)[inside]
+    assert np.linalg.lstsq(powers, cohort.sample.covariates[inside])[1].max() < 1e-12
+    loaded = Schema.from_state(*schema.state())
+    assert_allclose(loaded.prepare(data, known).cohort.sample.covariates, cohort.sample.covariates)
+    assert loaded.prepare(data).cohort.sample.covariates.shape == (N, len(expected))
+
+
+@pytest.mark.parametrize("decimals", [1, 2])
+def test_a_rounded_mean_score_is_dropped(decimals, rng):
+    items = np.digitize(rng.normal(size=(N, 1)) + rng.normal(size=(N, 7)), [-1.5, -0.5, 0.5, 1.5])
+    found = treatments({"x": np.c_[items.mean(axis=1).round(decimals), items]})
+    assert list(found.values()) == ["dropped"] + 7 * ["ordinal"]
+
+
+def test_precise_columns_are_all_kept(rng):
+    x = rng.normal(size=(N, 1)) + 0.01 * rng.normal(size=(N, 9))
+    assert set(treatments({"x": x}).values()) == {"continuous"}
+
+
+def test_estimated_counts_lose_their_depth_but_assays_keep_their_latent(rng):
+    latent, depth = rng.normal(size=(2, N, 1))
+    rate = np.exp(np.linspace(0, 5, 80) + latent * rng.normal(0, 0.5, 80) + 0.6 * depth)
+    estimated = rng.poisson(rate) * rng.uniform(0.9, 1.1, rate.shape)
+    assert set(treatments({"x": estimated}).values()) == {"counts"}
+    assay = 20 * np.exp(0.8 * latent + 0.7 * rng.normal(size=(N, 80)))
+    assert "counts" not in treatments({"x": assay * (assay > 5)}).values()
+
+
+@pytest.mark.parametrize("writer", ["numpy", "aligned", "r"])
+def test_spaces_part_the_columns_of_a_file_without_other_marks(writer, parts, tmp_path, zscore):
+    path, mri = tmp_path / "mri.txt", parts["mri"]
+    if writer == "numpy":
+        np.savetxt(path, mri)
+    elif writer == "aligned":
+        path.write_text(mri.to_string(index=False))
+    else:
+        mri.rename(index=str).to_csv(path, sep=" ", index_label=False, quoting=2)
+    cohort, _ = read_study({"mri": path, "pet": parts["pet"].to_numpy()})
+    assert_allclose(cohort.sample.channels["mri"], zscore(mri), atol=1e-9)
+
+
+def test_subjects_who_are_zero_throughout_are_pointed_out(rng):
+    x = 100 + 10 * (rng.normal(size=(N, 1)) + rng.normal(size=(N, 4)))
+    x[:90] = 0
+    (note,) = read_study({"x": x}, min_channels=1)[1].notes
+    assert note.startswith("90 subjects are 0 in every column of channel 'x'")
+    assert not read_study({"x": x}, missing=[0], min_channels=1)[1].notes

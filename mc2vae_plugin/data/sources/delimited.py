@@ -52,6 +52,11 @@ def sniff_delimiter(text: str) -> str:
     # The sniffer takes seconds over thousands of columns and prefers whichever mark gives the
     # most, so it is shown short lines without quoted text and decimal commas.
     head = "".join(line for line in islice(_first_lines(text), _HEAD_ROWS) if line.strip())
+    last = head.rstrip().rpartition("\n")[2][:500]
+    # NumPy and R part numbers by spaces, which the sniffer never tries.
+    spaced = sum(map(is_number, last.split())) > 1 and not is_number(last)
+    if spaced and not re.search(r"[,;\t|]", last):
+        return " "
     lines = [line[:500] for line in re.sub(r'"[^"]*"', "x", head).replace('"', "").split("\n")]
     lines = [line.replace(",", ".") if re.search(r"[;\t|]", line) else line for line in lines]
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:

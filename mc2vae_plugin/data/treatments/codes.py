@@ -36,6 +36,15 @@ def evident_codes(
                 yield float(code), int(j)
 
 
+def zero_filled_rows(x: Floats, profile: Profile) -> int:
+    """Count the subjects who are 0 in every column, if 0 is otherwise almost never seen."""
+    if x.shape[1] < 3 or not ((profile.low <= 0) & (profile.high >= 0)).all():
+        return 0
+    zeros = x == 0
+    rows = int(zeros.all(axis=1).sum())
+    return rows if rows > 2 and zeros.sum() < 1.01 * rows * x.shape[1] else 0
+
+
 def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
     """Yield the codes at either end that stand far from all other values."""
     is_code = np.isin(values, _CODES)

@@ -9,6 +9,10 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 
 #: A residual below this share of the variance is rounding error, as from float32 or a text file.
 _TOLERANCE = 1e-9
+#: A score that was rounded to a decimal or two leaves up to this much.
+_ROUNDED = 3e-3
+#: Such scores are sought up to this width.
+_ROUNDED_WIDTH = 200
 #: No columns x columns matrix is formed beyond this width.
 MAX_WIDTH = 2000
 
@@ -92,10 +96,13 @@ def find_copies(z: Floats, fingerprints: Floats, usable: Bools) -> list[Relation
     return relations
 
 
-def find_combinations(z: Floats, gaps: Bools | None, usable: Bools) -> list[Relation]:
+def find_combinations(
+    z: Floats, gaps: Bools | None, usable: Bools, rounded: bool = False
+) -> list[Relation]:
     """Relate enough usable columns to the others that the rest are linearly independent.
 
     The column with the largest weight goes: a total, not one of its items, whatever their order.
+    With `rounded`, a few relations may hold only nearly, as for a mean score with two decimals.
     """
     columns = usable.nonzero()[0]
     if not 1 < len(columns) <= min(MAX_WIDTH, len(z) - 10):
@@ -108,19 +115,31 @@ def find_combinations(z: Floats, gaps: Bools | None, usable: Bools) -> list[Rela
             return []
         complete = complete - complete.mean(axis=0)
     gram = complete.T @ complete / len(complete)
+    rounded &= len(columns) <= _ROUNDED_WIDTH
     try:
-        np.linalg.cholesky(gram - _TOLERANCE * np.eye(len(gram)))
+        np.linalg.cholesky(gram - (_ROUNDED if rounded else _TOLERANCE) * np.eye(len(gram)))
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(gram)
-        null = vectors[:, values < _TOLERANCE]
+        slack = _slack(values) if rounded else _TOLERANCE
+        null = vectors[:, values <= slack]
         lacking = np.zeros(len(columns)) if gaps is None else gaps[:, columns].mean(axis=0)
-        found = _eliminate(null, lacking)
-        checked = (_confirm(z, gaps, columns[target], columns[used]) for target, used in found)
+        found = _eliminate(null, lacking, max(1e-4, 0.2 * np.sqrt(slack))) if null.size else []
+        checked = (_confirm(z, gaps, columns[j], columns[used], slack) for j, used in found)
         return [relation for relation in checked if relation]
     return []
 
 
-def _eliminate(null: Floats, lacking: Floats) -> list[tuple[int, Ints]]:
+def _slack(values: Floats) -> float:
+    """Return the largest of a few tiny eigenvalues that lie far below all the others.
+
+    Precise columns make most eigenvalues tiny, and are all worth keeping.
+    """
+    few = values[: len(values) // 3]
+    apart = few[(few < _ROUNDED) & (50 * few < values[1 : len(few) + 1])]
+    return float(apart.max(initial=_TOLERANCE))
+
+
+def _eliminate(null: Floats, lacking: Floats, least: float) -> list[tuple[int, Ints]]:
     """Choose a column to drop for each null vector. Return each with those that it depends on."""
     targets, rest = [], null.copy()
     for _ in range(null.shape[1]):
@@ -131,17 +150,19 @@ def _eliminate(null: Floats, lacking: Floats) -> list[tuple[int, Ints]]:
         rest -= np.outer(rest @ rest[target], rest[target]) / (rest[target] @ rest[target])
     solved = null @ np.linalg.inv(null[targets])
     solved[targets] = 0
-    return [(t, np.flatnonzero(np.abs(solved[:, k]) > 1e-4)) for k, t in enumerate(targets)]
+    return [(t, np.flatnonzero(np.abs(solved[:, k]) > least)) for k, t in enumerate(targets)]
 
 
-def _confirm(z: Floats, gaps: Bools | None, target: int, sources: Ints) -> Relation | None:
-    """Fit a relation on every subject who has its columns, and keep it if it is exact."""
+def _confirm(
+    z: Floats, gaps: Bools | None, target: int, sources: Ints, slack: float
+) -> Relation | None:
+    """Fit a relation on every subject who has its columns, and keep it if it still holds."""
     if not len(sources):
         return None
     involved = np.append(sources, target)
     cells = z[:, involved] if gaps is None else z[:, involved][~gaps[:, involved].any(axis=1)]
     design = np.column_stack([cells[:, :-1], np.ones(len(cells))])
     solution = np.linalg.lstsq(design, cells[:, -1])[0]
-    if np.mean((design @ solution - cells[:, -1]) ** 2) > 100 * _TOLERANCE:
+    if np.mean((design @ solution - cells[:, -1]) ** 2) > min(100 * slack, 3 * _ROUNDED):
         return None
     return Relation(int(target), sources, solution[:-1], float(solution[-1]))
