@@ -14,8 +14,10 @@ from mc2vae_plugin.results.bootstrap import MOST_REFITS, MOST_WORKERS, measure_s
 from mc2vae_plugin.results.request import Request, describe, whole_number
 from mc2vae_plugin.results.result import Result
 from mc2vae_plugin.spelling import respell
+from mc2vae_plugin.threads import one_blas_thread
 
 
+@one_blas_thread()
 def discover(
     data: Any,
     channels: Any = None,
@@ -87,4 +89,4 @@ def discover(
     return Result(request, fit, schema, cohort.index, support, to_check)
 
 
-_OWN_KEYWORDS = ["channels", *inspect.getfullargspec(discover).kwonlyargs]
+_OWN_KEYWORDS = ["channels", *inspect.getfullargspec(inspect.unwrap(discover)).kwonlyargs]

@@ -35,7 +35,8 @@ def test_the_evidence_is_as_good_as_it_claims_and_its_errors_are_unrelated(neura
     errors = []
     for (score, precision), s in zip(evidence, latents.to_numpy().T, strict=True):
         t = score[:, 0].numpy()
-        errors.append(t - np.polyval(np.polyfit(s, t, 1), s))
+        known = np.column_stack([np.ones(len(s)), s, batch.covariates])
+        errors.append(t - known @ np.linalg.lstsq(known, t)[0])
         assert errors[-1].var() == pytest.approx(1 / precision.item(), rel=0.4)
     assert np.abs(np.corrcoef(errors) - np.eye(3)).max() < 0.1
 
@@ -111,7 +112,7 @@ def test_an_image_between_two_tables_screens_them_off(chain):
     ("decoder", "message"),
     [
         ("mpl", "Did you mean 'mlp'"),
-        ({"B": "mlp"}, "Did you mean 'b'"),
+        ({"bb": "mlp"}, "Did you mean 'b'"),
         ({"b": "conv"}, "'b' is a table"),
         ({"b": nn.Identity()}, "pair"),
         ({"b": own_pair(width=4)}, r"'b', the encoder must map a batch of shape \(2, 6\)"),
