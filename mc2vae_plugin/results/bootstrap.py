@@ -25,7 +25,7 @@ MOST_WORKERS = 1024
 #: A pair without an edge is a near miss if at least this share of refits join it.
 NEAR_MISS = 0.1
 #: Worker processes take seconds to import torch, so shorter work stays in this process.
-_WORTH_PROCESSES_SECONDS = 7.0
+_WORTH_PROCESSES_SECONDS = 4.5
 
 
 @dataclass(frozen=True)
