@@ -13,11 +13,16 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel(function: Callable[P, R], inline: str = "never") -> Callable[P, R]:
     """Compile `function` on first use and keep it on disk. It runs without the GIL."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy"}
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "inline": inline}
     # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
     return cast(Callable[P, R], numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function` into its callers, where passing it arrays would cost more than it does."""
+    return kernel(function, "always")
 
 
 @kernel

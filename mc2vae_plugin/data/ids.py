@@ -79,7 +79,8 @@ def _shared_ids(tables: Mapping[str, Table]) -> dict[str, int]:
     for name, table in unlabelled.items():
         for j in table.outer_columns:
             holders.setdefault(fold(table.labels[j]), {})[name] = j
-    ranked = sorted(holders, key=lambda label: (-len(holders[label]), not is_id_name(label)))
+    shared = [label for label, keys in holders.items() if len(keys) > 1]
+    ranked = sorted(shared, key=lambda label: (-len(holders[label]), not is_id_name(label)))
     firsts = {name: 0 for name, table in unlabelled.items() if table.named}
     for keys in (*(holders[label] for label in ranked), firsts):
         if len(keys) > 1 and all(_stands_out(tables[name], j) for name, j in keys.items()):

@@ -56,12 +56,15 @@ class ChannelFactors:
 
     @cached_property
     def components(self) -> Tensor:
-        """Return uncorrelated unit-variance scores: the factors, then what they leave."""
+        """Uncorrelated unit-variance scores: the factors, then what they leave.
+
+        They serve only tests and instruments, for which single precision is ample.
+        """
         if isinstance(self.fit, WideFit):
-            return self.fit.scores
+            return self.fit.scores.float()
         alive = self.fit.spectrum > 1e-9
         weights = (self.fit.axes / np.sqrt(self.fit.noise[:, None] * self.fit.spectrum))[:, alive]
-        return self.residual @ torch.as_tensor(weights, device=self.residual.device)
+        return (self.residual @ self.residual.new_tensor(weights)).float()
 
 
 def is_wide(x: Tensor, design: Design) -> bool:
@@ -119,7 +122,7 @@ def _expect_gaps(
     if isinstance(fit, WideFit):
         return expected, own / n
     total = own.diag()
-    for rows in gaps.any(dim=1).nonzero()[:, 0].split(4096):
+    for rows in torch.split(gaps.any(dim=1).nonzero()[:, 0], 4096):
         unseen = hidden[rows, None, :] * loadings.T  # (rows, k, p)
         total += unseen.flatten(0, 1).T @ (cov[rows] @ unseen).flatten(0, 1)
     return expected, total / n

@@ -24,8 +24,7 @@ class Decoder(NamedTuple):
     """A fitted channel, whose latents have about unit variance given the covariates."""
 
     channel: LinearChannel
-    #: Each latent's evidence variance v on complete rows, and its standard error: (d,).
-    error: Floats
+    #: The standard error of each latent's evidence variance v: (d,).
     error_sd: Floats
     #: Whether the channel has a latent a column, which leaves no noise to estimate.
     exact: bool
@@ -77,7 +76,7 @@ def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> 
         parameter.copy_(torch.as_tensor(value))
     error_sd = np.hypot(_error_sd(factors, encoder, private, strength, n), hidden) * (d < p)
     straight = bend * error.sum() < _HARMLESS_BEND
-    return Decoder(channel if x.is_cpu else channel.to(x.device), error, error_sd, d == p, straight)
+    return Decoder(channel if x.is_cpu else channel.to(x.device), error_sd, d == p, straight)
 
 
 def _split(factors: _Factors, directions: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.channel_factors import ChannelFactors, Design, analyse, is_wide
+from mc2vae_plugin.fitting.channel_factors import Design, analyse, is_wide
 from mc2vae_plugin.fitting.evidence import as_tensors
 from mc2vae_plugin.fitting.linear_decoder import Decoder, fit_decoder
 from mc2vae_plugin.fitting.sharing import find_instruments
@@ -38,17 +38,10 @@ def fit_linear_channels(
             )
         factors.append(analyse(x, design, is_wide(x, design), least))
     instruments = find_instruments(factors, len(c), wanted)
-    return [_decode(*parts) for parts in zip(xs, factors, instruments, wanted, strict=True)]
-
-
-def _decode(x: Tensor, own: ChannelFactors, instruments: Tensor, wanted: int | None) -> Decoder:
-    """Fit the decoder. Unasked, it keeps no further latent that is mostly error."""
-    while True:
-        shared = instruments.shape[1]
-        decoder = fit_decoder(x, own, instruments, wanted or max(shared, 1))
-        if wanted or shared < 2 or decoder.error[1:].max() < 1:
-            return decoder
-        instruments = instruments[:, :-1]
+    return [
+        fit_decoder(x, own, found, count or max(found.shape[1], 1))
+        for x, own, found, count in zip(xs, factors, instruments, wanted, strict=True)
+    ]
 
 
 def _designs(xs: list[Tensor], c: Tensor) -> list[Design]:

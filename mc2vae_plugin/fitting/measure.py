@@ -20,7 +20,7 @@ from mc2vae_plugin.model.vae import MultiChannelVAE
 
 #: No decoder is exactly right, so v is never trusted to better than this share of itself.
 _LINEAR_DOUBT = 0.02
-_NEURAL_DOUBT = 0.2
+_NEURAL_DOUBT = 0.4
 #: An image's latent stays mixed with its private factors by about this variance, unseen.
 _IMAGE_DOUBT = 0.02
 _SHAPE_ROWS = 10_000

@@ -74,9 +74,13 @@ def positive_definite(matrix: Floats, floor: float) -> Floats:
 
 def standardise(values: Floats) -> tuple[Floats, Floats]:
     """Return columns at zero mean and unit variance with zeros in gaps, and their counts."""
-    seen = ~np.isnan(values)
-    ones = np.ones(len(values))
-    counts = np.maximum(ones @ seen, 1)
-    z = np.where(seen, values, 0)
-    z = (z - ones @ z / counts) * seen
-    return z / np.sqrt(np.einsum("ij,ij->j", z, z) / counts + 1e-300), counts
+    ones, seen = np.ones(len(values)), ~np.isnan(values)
+    if seen.all():
+        counts = np.full(values.shape[1], float(len(values)))
+        z = values - ones @ values / counts
+    else:
+        counts = np.maximum(ones @ seen, 1)
+        z = np.where(seen, values, 0)
+        z = (z - ones @ z / counts) * seen
+    z *= 1 / np.sqrt(np.einsum("ij,ij->j", z, z) / counts + 1e-300)
+    return z, counts

@@ -26,10 +26,10 @@ def bend_share(own: ChannelFactors, encoder: Floats) -> float:
 
     This is a sum of squared correlations, and zero where it could be chance.
     """
-    t = own.residual @ torch.as_tensor(encoder, device=own.residual.device)
-    (n, d), square = t.shape, t * t
-    basis = torch.cat([torch.ones_like(t[:, :1]), t, square, square * t], dim=1)
-    gram, cross = (basis.T @ basis).cpu().numpy(), (basis.T @ own.components).cpu().numpy()
+    t = own.residual.new_tensor(encoder.T) @ own.residual.T
+    (d, n), square = t.shape, t * t
+    basis = torch.cat([torch.ones_like(t[:1]), t, square, square * t])
+    gram, cross = (basis @ basis.T).cpu().numpy(), (basis.float() @ own.components).cpu().numpy()
     root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
     statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
     freedom = 2 * d * max(cross.shape[1] - d, 1)

@@ -38,8 +38,8 @@ def find_instruments(
     r is at most `wanted[m]`, and zero for a channel that shares nothing or needs none.
     """
     scores, present, parts = _gather(channels, n)
-    gram = (scores.T @ scores).cpu().numpy()
-    surprise = _link_p_values(gram, parts, (present.T @ present).cpu().numpy())
+    gram, together = ((part.T @ part).double().cpu().numpy() for part in (scores, present))
+    surprise = _link_p_values(gram, parts, together)
     instruments = []
     for m, channel in enumerate(channels):
         design = channel.design
@@ -47,18 +47,14 @@ def find_instruments(
         if len(own) == 1 and len(channel.fit.noise) >= _SELF_SUFFICIENT:
             instruments.append(channel.residual[:, :0])
             continue
-        used = np.concatenate([own, others])
-        rows = design.select(scores[:, used])
-        if design.rows is None:
-            cov = gram[np.ix_(used, used)] / n
-        else:
-            cov = np.atleast_2d(rows.T.cov(correction=0).cpu().numpy())
+        rows = design.select(scores[:, np.concatenate([own, others])]).double()
+        cov = np.atleast_2d(rows.T.cov(correction=0).cpu().numpy())
         shares, own_weights, weights = _canonical(cov, len(own))
         rank = _rank(shares, design.freedom, len(own), len(others), wanted[m])
         found = rows[:, len(own) :] @ rows.new_tensor(weights[:, :rank])
         if rank > 1 and wanted[m] is None:
             variates = rows[:, : len(own)] @ rows.new_tensor(own_weights[:, :rank])
-            found = found[:, _genuine(variates, found, len(own), len(others))]
+            found = found[:, _genuine(variates, found, design.matrix, (len(own), len(others)))]
         instruments.append(found)
     return instruments
 
@@ -70,7 +66,7 @@ def _gather(channels: Sequence[ChannelFactors], n: int) -> tuple[Tensor, Tensor,
     zeros, which add nothing to a product.
     """
     blocks, parts = [], []
-    present = channels[0].residual.new_ones(n, len(channels))
+    present = channels[0].components.new_ones(n, len(channels))
     for m, channel in enumerate(channels):
         k = channel.fit.loadings.shape[1]
         block = channel.components[:, : max(k, _MAX_COMPONENTS // len(channels))]
@@ -132,7 +128,9 @@ def _rank(shares: Floats, n: int, own: int, others: int, wanted: int | None) -> 
     return min(len(shares), wanted or MAX_LATENTS)
 
 
-def _genuine(variates: Tensor, instruments: Tensor, own: int, others: int) -> list[int]:
+def _genuine(
+    variates: Tensor, instruments: Tensor, design: Tensor, sizes: tuple[int, int]
+) -> list[int]:
     """Return the shared directions that are latents in their own right.
 
     Two things mimic one. Subjects who are noisy in every channel at once inflate chance
@@ -141,10 +139,12 @@ def _genuine(variates: Tensor, instruments: Tensor, own: int, others: int) -> li
     kept = [0]
     for j in range(1, variates.shape[1]):
         products = variates[:, j] * instruments[:, j]
-        if products.sum() ** 2 < _chance(own - j, others - j) * products.square().sum():
+        if products.sum() ** 2 < _chance(sizes[0] - j, sizes[1] - j) * products.square().sum():
             continue
         earlier = variates[:, kept]
-        basis = torch.cat([earlier, bend_basis(earlier).flatten(1)], dim=1)
+        # The variates lack the covariates' part, which a bend multiplies with the rest.
+        slanted = (earlier[:, :, None] * design[:, None]).flatten(1)
+        basis = torch.cat([slanted, bend_basis(earlier).flatten(1)], dim=1)
         basis = basis - basis.mean(dim=0)
         slopes = torch.linalg.pinv(basis.T @ basis, hermitian=True) @ (basis.T @ variates[:, j])
         if (basis @ slopes) @ instruments[:, j] < 0.3 * products.sum():

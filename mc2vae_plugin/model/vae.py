@@ -30,7 +30,9 @@ class MultiChannelVAE(nn.Module):
         if not gaps.any():
             return c
         completed, covariance = c.clone(), self.covariate_covariance
-        for rows in gaps.any(dim=1).nonzero()[:, 0].split(max(2**20 // len(covariance) ** 2, 1)):
+        for rows in torch.split(
+            gaps.any(dim=1).nonzero()[:, 0], max(2**20 // len(covariance) ** 2, 1)
+        ):
             seen = (~gaps[rows]).to(c.dtype)
             known = (
                 covariance * seen[:, :, None] * seen[:, None, :] + (1 - seen + 1e-9).diag_embed()

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.fitting.moments import EvidenceMoments, standardise
 
 
@@ -36,6 +36,11 @@ class Scores:
             cross = self.covariance[rows]
             weights[rows] = -np.linalg.solve(cross[:, rows], cross[:, columns])
         return weights
+
+    def noises(self, dag: Bools) -> Floats:
+        """Return what each channel's parents leave of its scores, (n, D)."""
+        weights = [self.residual_weights([m], np.flatnonzero(dag[:, m])) for m in range(len(dag))]
+        return self.combine(np.hstack(weights))
 
     def latents_of(self, channels: Iterable[int]) -> list[int]:
         """Return the latents of the given channels."""

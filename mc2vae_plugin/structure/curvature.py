@@ -38,12 +38,9 @@ def leftover_curvature(scores: Scores, pattern: Pattern) -> Floats:
     owner, nodes = scores.moments.owner, len(pattern.marks)
     order = scores.moments.natural_order
     dags = np.array([pattern.dag(order), pattern.dag(order[::-1])])
-    noises = [
-        scores.residual_weights([m], np.flatnonzero(dag[:, m]))
-        for dag in dags
-        for m in range(nodes)
-    ]
-    shares, least = _shares(scores.values, scores.combine(np.hstack(noises)), 0.0, 1.0)
+    shares, least = _shares(
+        scores.values, np.hstack([scores.noises(dag) for dag in dags]), 0.0, 1.0
+    )
     result = np.zeros(dags.shape)
     for by_channel, dag, real in zip(
         result, dags, np.hsplit(shares * (shares > least), 2), strict=True

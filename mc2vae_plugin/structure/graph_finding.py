@@ -77,11 +77,13 @@ def _find(
     surcharge: Floats,
     faithful: Callable[[int], bool],
 ) -> _Graphs:
-    moments, shapes = scores.moments, NoiseShapes(scores, faithful)
+    moments = scores.moments
     # Knowledge becomes prices that no likelihood can outweigh.
     firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
     surcharge = surcharge + firm + _seldom_together(scores)
-    rivals = Rivals(search(moments, surcharge), knowledge, shapes)
+    candidates = search(moments, surcharge)
+    shapes = NoiseShapes(scores, faithful, candidates[0].dag)
+    rivals = Rivals(candidates, knowledge, shapes)
     linear = rivals.rank()[0]
 
     both_ways = leftover_curvature(scores, linear)
@@ -101,7 +103,7 @@ def _find(
     else:
         dearer = surcharge + np.maximum(floor - edge_prices(moments), 0)
         pattern = Rivals(search(moments, dearer), knowledge, shapes).rank()[0]
-        leftover = leftover_curvature(scores, pattern).any(axis=0)
+        leftover = leftover_curvature(scores, pattern).max(axis=0) > 0
         pattern, curved = curved_search.touch_up(pattern, leftover, knowledge)
     pattern = shapes.orient(pattern, pattern.lines & ~curved & ~curved.T)
     return _Graphs(pattern, [], linear, curved, features)

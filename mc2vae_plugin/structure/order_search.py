@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.kernels import cholesky, kernel
+from mc2vae_plugin.kernels import cholesky, inlined, kernel
 
 
 class Regressions(NamedTuple):
@@ -112,7 +112,7 @@ def _select(regressions: Regressions, state: _State, node: int, work: Floats, in
         term = (term + 1) % terms
 
 
-@kernel
+@inlined
 def _toggle(
     regressions: Regressions, state: _State, node: int, term: int, work: Floats, index: Ints
 ) -> bool:
@@ -126,7 +126,7 @@ def _toggle(
     return False
 
 
-@kernel
+@inlined
 def _cost(regressions: Regressions, chosen: Bools, node: int, work: Floats, index: Ints) -> float:
     """Return `n log det(residual covariance)` plus the terms' prices."""
     gram, n, starts, _, price = regressions

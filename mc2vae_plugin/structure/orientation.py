@@ -26,23 +26,28 @@ _MOST_CONFOUNDERS = 4
 class NoiseShapes:
     """Tests of arrows by cumulants. `faithful(m)` says if m's scores keep its latent's shape."""
 
-    def __init__(self, scores: Scores, faithful: Callable[[int], bool]) -> None:
+    def __init__(self, scores: Scores, faithful: Callable[[int], bool], dag: Bools) -> None:
         self._scores, self._faithful = scores, faithful
+        # If the noises of one DAG that fits are Gaussian, so is everything else.
+        self._gaussian = np.sort(non_normality(scores.noises(dag)))[-2:].sum() < _NON_NORMAL
         self._misfit = cache(partial(_misfit, scores))
         self._non_normal = cache(partial(_non_normal, scores))
 
     def orient(self, pattern: Pattern, among: Bools | bool = True) -> Pattern:
         """Direct the undirected edges `among` these that the cumulants settle, clearest first."""
-        while True:
+        while not self._gaussian:
             lines = np.argwhere(np.triu(pattern.guess & pattern.guess.T & among)).tolist()
             verdicts = [verdict for a, b in lines if (verdict := self._verdict(pattern, a, b))]
             if not verdicts:
-                return pattern
+                break
             _, cause, effect = max(verdicts)
             pattern = pattern.direct(cause, effect, "non-gaussianity")
+        return pattern
 
     def objection(self, pattern: Pattern, channels: Bools) -> float:
         """Return how far the edges at these channels misfit, as a deviance."""
+        if self._gaussian:
+            return 0.0
         total = 0.0
         for a, b in np.argwhere(np.triu(pattern.joined) & (channels | channels[:, None])).tolist():
             if fits := self._fits(pattern, a, b):

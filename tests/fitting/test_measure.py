@@ -72,6 +72,17 @@ def test_a_channel_gets_as_many_latents_as_it_shares():
     assert measure(cohort, latents={"hub": 3}).moments.sizes == (3, 1, 1)
 
 
+def test_a_bend_is_no_second_latent_with_or_without_a_covariate():
+    rng = np.random.default_rng(0)
+    age, a, b = rng.standard_normal((3, 2000))
+    data = {}
+    for name, s in {"a": 0.6 * age + 0.8 * a, "b": 0.5 * age + 0.7 * a + 0.5 * b}.items():
+        shapes = np.column_stack([s, -s, np.tanh(s), s**2, np.abs(s), np.cos(s)])
+        data[name] = shapes + 0.3 * rng.standard_normal(shapes.shape)
+    for covariates in (None, age[:, None]):
+        assert measure(read_study(data, covariates=covariates)[0]).moments.sizes == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("latents", "message"),
     [(0, "positive"), ("two", "positive"), ({"z": 1}, "not a channel"), ({"a": 4}, "3 usable")],
