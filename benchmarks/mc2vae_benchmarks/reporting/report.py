@@ -19,7 +19,7 @@ LEGEND = (
     "Seconds: the median fit, on one thread."
 )
 #: The peers of the short table that a README shows.
-_HEADLINE_METHODS = ("mc2vae", "pc", "lingam", "notears", "flop", "mimbuild:penalty=8")
+_HEADLINE_METHODS = ("mc2vae", "pc", "lingam", "notears", "boss", "flop", "mimbuild:penalty=8")
 _HEADLINE_SCENARIOS = ("noisy", "clean", "private", "skewed", "missing", "counts", "many", "curved")
 
 
