@@ -20,6 +20,7 @@ from mc2vae_plugin.data.sources.table import FrameTable
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.spelling import fold
 
+_PIECE = 1 << 22
 _HEAD_ROWS = 60
 _HEAD_COLUMNS = 100
 _LIKE_ID = re.compile(r"\w[\w.-]*")
@@ -33,7 +34,9 @@ def read_text(path: Path) -> str:
     too_large = (f"bytes of text in {str(path)!r}", "Save it as Parquet, which is streamed.")
     refuse_above(MAX_TEXT_BYTES, path.stat().st_size, *too_large)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        raw = file.read(MAX_TEXT_BYTES + 1)
+        # In pieces, as one bounded read would reserve the whole limit however small the file.
+        pieces = iter(lambda: file.read(_PIECE), b"")
+        raw = b"".join(islice(pieces, MAX_TEXT_BYTES // _PIECE + 1))
     refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
     readings = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
     # Its own ranking is for prose, and prefers Windows-1252 for a short UTF-8 table with "Aβ42".
