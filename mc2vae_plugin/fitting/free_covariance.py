@@ -7,6 +7,9 @@ import numpy as np
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.kernels import cholesky, inverse, kernel
 
+#: Added to every variance, so that an exact relation leaves a little noise to compute with.
+_JITTER = 1e-6
+
 
 class Readings(NamedTuple):
     """Noisy readings of D variables, sorted into G groups of subjects with like gaps."""
@@ -32,7 +35,7 @@ def fit_gaussian(readings: Readings, least_error: Floats) -> Gaussian:
     if len(readings.errors) == 1 and not np.isnan(readings.values[0]).any():
         mean = readings.values.mean(axis=0)
         total = readings.values.T @ readings.values / n - np.outer(mean, mean)
-        total += 1e-10 * np.eye(size)
+        total += _JITTER * np.eye(size)
         return Gaussian(mean, total - unband(readings.errors[0]), np.linalg.inv(total))
     state = np.vstack([np.zeros(size), np.eye(size) + least_error])  # the mean, then C + error
     trail = [state]
@@ -41,7 +44,7 @@ def fit_gaussian(readings: Readings, least_error: Floats) -> Gaussian:
         pulls, precision = _pulls(readings, mean, total - least_error)
         shift = total @ pulls.mean(axis=0)
         change = total @ (pulls.T @ pulls / n - precision) @ total - np.outer(shift, shift)
-        state = np.vstack([mean + shift, total + (change + change.T) / 2 + 1e-10 * np.eye(size)])
+        state = np.vstack([mean + shift, total + (change + change.T) / 2 + _JITTER * np.eye(size)])
         relative = precision @ change
         if n * np.vdot(relative, relative.T) < 0.01:  # about the deviance that the step gained
             break

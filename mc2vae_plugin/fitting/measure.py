@@ -8,6 +8,7 @@ import torch
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
+from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.evidence import CohortEvidence, as_tensors
 from mc2vae_plugin.fitting.free_covariance import Gaussian
 from mc2vae_plugin.fitting.linear_fit import fit_linear_channels
@@ -23,6 +24,8 @@ _LINEAR_DOUBT = 0.02
 _NEURAL_DOUBT = 0.4
 #: An image's latent stays mixed with its private factors by about this variance, unseen.
 _IMAGE_DOUBT = 0.02
+#: The latents start near unit variance, so a covariance beyond this has diverged.
+_RUNAWAY = 1e6
 _SHAPE_ROWS = 10_000
 
 
@@ -87,6 +90,11 @@ def calibrate(
         model.to(device)
     evidence = CohortEvidence.collect(model, cohort)
     gaussian = evidence.fit_gaussian()
+    if not np.abs(gaussian.covariance).max() < _RUNAWAY:
+        raise InputError(
+            f"{len(cohort)} subjects, with their gaps, are too few for {sum(sizes)} latents. Ask "
+            "for fewer with latents=, or leave out the channels with the most gaps."
+        )
     size, n = sum(sizes), len(cohort)
     root = _standardise(model, evidence, gaussian)
     whiten, (mean, joint, precision) = np.linalg.inv(root), gaussian

@@ -20,6 +20,8 @@ from mc2vae_plugin.structure.layer import curved_layer, into_posterior_means, li
 
 #: An evidence variance above this, on a latent of unit variance, earns a note.
 _HOPELESS_ERROR = 10.0
+#: So do more edges a channel than this.
+_DENSE = 4
 
 
 @torch.no_grad()
@@ -106,6 +108,11 @@ def _notes(names: tuple[str, ...], measurement: Measurement, findings: Findings)
         notes.append(
             "Some mechanisms are curved, but too unstable to simulate from. The graph allows for "
             "the curves; weights, effects and interventions use straight lines."
+        )
+    if findings.pattern.joined.sum() / 2 > _DENSE * len(names):
+        notes.append(
+            "The graph is very dense, so its search was rough and its arrows deserve no trust. "
+            "Hidden common causes do this: group columns that measure one thing into a channel."
         )
     moments = measurement.moments
     for m in np.unique(moments.owner[moments.error.diagonal() > _HOPELESS_ERROR]):

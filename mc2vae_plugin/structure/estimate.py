@@ -52,8 +52,11 @@ class DagEstimate:
     def draw_weights(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw `weights` from the estimates' sampling distribution, (count, D, D)."""
         lower = np.tril(self._local.curvature)
-        root = np.linalg.cholesky(lower + np.tril(lower, -1).T)
-        steps = np.linalg.solve(root.T, rng.standard_normal((len(root), count))).T
+        # Nearly exact relations leave the curvature singular to working precision.
+        scale = lower.diagonal() ** -0.5
+        values, axes = np.linalg.eigh(lower * scale * scale[:, None], UPLO="L")
+        root = scale[:, None] * axes / np.sqrt(np.maximum(values, 1e-10))
+        steps = rng.standard_normal((count, len(root))) @ root.T
         return self._standardised(self._local.value + steps)
 
     @cached_property

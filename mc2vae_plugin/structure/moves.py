@@ -22,6 +22,8 @@ from mc2vae_plugin.structure.likelihood import (
 
 #: An absent edge is tried if its rough score statistic reaches this share of its price.
 _WORTH_TRYING = 0.15
+#: Where a move's neighbours hold more weights than this, only its two ends adapt.
+_MOST_WEIGHTS = 100
 
 
 @kernel
@@ -70,12 +72,19 @@ def prune(
     means everywhere.
     """
     owner = problem.owner
-    nodes, count = np.empty(len(owner), np.int64), 0
+    arrows = latent_arrows(wider, owner)
+    nodes, count, weights = np.empty(len(owner), np.int64), 0, 0
     for latent, m in enumerate(owner):
         near = first < 0 or m in (first, second)
         if near or wider[m, first] or wider[first, m] or wider[m, second] or wider[second, m]:
             nodes[count], count = latent, count + 1
-    pairs, value, slope, root = expand(problem, point, latent_arrows(wider, owner), nodes[:count])
+            weights += len(listed(arrows, latent))
+    if first >= 0 and weights > _MOST_WEIGHTS:
+        count = 0
+        for latent, m in enumerate(owner):
+            if m in (first, second):
+                nodes[count], count = latent, count + 1
+    pairs, value, slope, root = expand(problem, point, arrows, nodes[:count])
     if cholesky(root, len(root)) == math.inf:
         return math.inf, wider
     spread, change = inverse(root), 0.0

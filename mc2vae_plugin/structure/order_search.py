@@ -12,6 +12,9 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.kernels import cholesky, inlined, kernel
 
+#: A search's allowance, in parents cubed a regression: some seconds. Only dense graphs use it up.
+_WORK = 1e10
+
 
 class Regressions(NamedTuple):
     """M nodes and T terms over the variables of `gram`. Term m holds node m's own latents."""
@@ -55,8 +58,9 @@ def _improve(regressions: Regressions, state: _State, work: Floats, index: Ints)
         _select(regressions, state, node, work, index)
     trial = _State(position.copy(), chosen.copy(), cost.copy())
     best = _State(position.copy(), chosen.copy(), cost.copy())
-    idle, node = 0, 0
-    while idle < nodes:
+    idle, node, spent = 0, 0, 0.0
+    while idle < nodes and spent < _WORK:
+        spent += nodes * terms * (chosen.sum() / nodes) ** 3
         best_gain = 1e-3
         for direction in (-1, 1):
             _copy(state, trial)

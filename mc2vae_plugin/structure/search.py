@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, moves
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
@@ -25,6 +26,10 @@ _CAUTION = (4.0, 2.0, 8.0, 2.0, 4.0, 1.3)
 _STARTS = 12
 #: The graphs whose neighbours are tried, with no gain, before the walk stops.
 _PATIENCE = 12
+#: The walk's allowance, in parameters cubed a fit: some seconds. Only large graphs use it up.
+_WORK = 1e11
+#: A graph may have this many weights, and three more a latent.
+_MOST_WEIGHTS = 1000
 
 
 class Candidate(NamedTuple):
@@ -55,6 +60,8 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
     best = explorer.ranked()[0]
     while (better := explorer.improve(best, _PATIENCE)) is not None:
         best = better
+    if explorer.work > _WORK and explorer.gains > len(order) / 2:
+        raise _too_dense(len(order))
     near = [found for found in explorer.ranked() if found.score <= best.score + _WINDOW]
     return [Candidate(found.score, found.dag[back], found.point.loss) for found in near]
 
@@ -93,8 +100,20 @@ def _starting_graphs(moments: EvidenceMoments, price: Floats) -> list[Bools]:
             covariance, float(moments.n), starts, np.arange(nodes), caution * price
         )
         chosen, _, _ = search_orders(regressions, rng.permutation(nodes))
-        graphs[chosen.tobytes()] = np.ascontiguousarray(chosen.T)
+        weights = int(np.array(moments.sizes) @ chosen @ moments.sizes)
+        if weights <= _MOST_WEIGHTS + 3 * len(covariance):
+            graphs[chosen.tobytes()] = np.ascontiguousarray(chosen.T)
+        elif not graphs:
+            raise _too_dense(nodes)
     return list(graphs.values())
+
+
+def _too_dense(nodes: int) -> InputError:
+    return InputError(
+        f"The graph between these {nodes} channels is too dense to search. Columns that measure "
+        "one thing cause this when each is its own channel. Group them with channels=, or use "
+        "fewer channels or latents."
+    )
 
 
 class _Explorer:
@@ -107,6 +126,9 @@ class _Explorer:
         self.price = edge_prices(moments) + surcharge
         self.salt = np.random.default_rng(0).integers(2**62, size=surcharge.shape)
         self.classes: dict[int, _Fitted] = {}
+        self.work = 0.0
+        #: How many moves promised to beat the best graph when it was last looked at.
+        self.gains = 0
 
     def ranked(self) -> list[_Fitted]:
         """Return the best DAG seen of every class, best first."""
@@ -118,6 +140,8 @@ class _Explorer:
         shift: Floats = np.zeros(len(covariance))
         while moves.signature(dag, self.salt) not in self.classes:
             point = self._fit(dag, covariance, shift, math.inf).point
+            if self.work > _WORK:
+                break
             covariance, shift, price = point.covariance, point.shift, self.price
             _, dag = moves.prune(self.problem, point, dag, dag.copy(), price, price, -1, -1)
 
@@ -134,17 +158,23 @@ class _Explorer:
                 queue.append((round(rival.score, 1), next(tick), rival.dag, rival, True))
         current, focus = best, np.ones(len(self.price), bool)
         for _ in range(patience):
+            if self.work > _WORK:
+                return None
             limit = ceiling + _SLACK - current.score
-            for change, dag in moves.propose(
+            proposed = moves.propose(
                 self.problem, current.point, current.dag, self.price, focus, limit
-            ):
+            )
+            self.work += 100 * len(focus) ** 2 * (len(proposed) + 3 * focus.sum())
+            if current is best:
+                self.gains = sum(change < 0 for change, _ in proposed)
+            for change, dag in proposed:
                 if (key := dag.tobytes()) not in seen:
                     seen.add(key)
                     guess = round(current.score + change, 1)
                     heapq.heappush(queue, (guess, next(tick), dag, current, False))
             fitted = False
             while not fitted:
-                if not queue:
+                if not queue or self.work > _WORK:
                     return None
                 _, _, dag, current, fitted = heapq.heappop(queue)
                 if not fitted:
@@ -160,6 +190,7 @@ class _Explorer:
     def _fit(self, dag: Bools, covariance: Floats, shift: Floats, give_up: float) -> _Fitted:
         key = moves.signature(dag, self.salt)
         known = self.classes.get(key)
+        self.work += 0 if known else (dag.sum() + 2.0 * len(shift)) ** 3
         point = (
             known.point if known else likelihood.fit(self.problem, dag, covariance, shift, give_up)
         )

@@ -143,6 +143,25 @@ def test_latents_in_excess_do_not_hide_edges(rng):
     assert edges(discover(data, latents=3)) == UNDIRECTED_CHAIN
 
 
+def test_a_nearly_exact_relation_gets_its_edge_and_standard_error(rng):
+    x = rng.standard_normal((500, 5))
+    mapped = x @ rng.standard_normal((5, 5)) + 1e-6 * rng.standard_normal((500, 5))
+    result = discover({"a": x, "b": mapped, "c": rng.standard_normal((500, 3))})
+    assert edges(result) == {"a-b": ""}
+    assert np.isfinite(result.edges.std_error).all()
+
+
+def test_ungrouped_readings_of_one_thing_earn_a_note(rng):
+    result = discover(rng.standard_normal((20_000, 1)) + rng.standard_normal((20_000, 12)))
+    assert any("very dense" in note for note in result.notes)
+
+
+def test_a_graph_too_dense_to_search_is_refused(rng, monkeypatch):
+    monkeypatch.setattr("mc2vae_plugin.structure.search._MOST_WEIGHTS", 0)
+    with pytest.raises(InputError, match="too dense"):
+        discover(rng.standard_normal((20_000, 1)) + rng.standard_normal((20_000, 12)))
+
+
 def test_forty_subjects_and_single_columns_work(rng):
     a, b, c = rng.standard_normal((3, 40))
     data = {**observe({"a": a, "c": c}, rng, 25, 0.5), "b": (a + 0.5 * b)[:, None]}
