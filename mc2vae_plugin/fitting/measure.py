@@ -56,10 +56,12 @@ class Measurement:
             return False
         if uneven_error(self.sample.precisions[m], ~np.isnan(scores[:, first])):
             return False
+        if info.name in self.exact:
+            return True
         rows = slice(None, None, -(-len(cohort.sample) // _SHAPE_ROWS))
         xs, c = as_tensors(cohort.sample.take(rows), channel.offset.device)
         c = self.model.complete_covariates(c)
-        return info.name in self.exact or not odd_noise(channel, xs[m], c)
+        return not odd_noise(channel, xs[m], c)
 
 
 def measure(

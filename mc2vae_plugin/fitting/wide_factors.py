@@ -38,12 +38,12 @@ def fit_wide(
     # The iteration is bound by memory, and single precision is ample for finding a subspace.
     single, unseen = x.float(), torch.as_tensor(unseen_variance, device=x.device).float() + 1e-12
     squares = single * single
-    scores, noise = _iterate(single, squares, design.float(), n, unseen, least)
-    variance = (squares.sum(dim=0) / n + unseen).double()
+    variance = squares.sum(dim=0) / n + unseen
+    scores, noise = _iterate(single, squares, variance, design.float(), n, unseen, least)
     basis, noise = _basis(scores.double(), design), noise.double()
     cross = basis.T @ x / math.sqrt(n)
     spectrum, turn, cross = _principal(cross, noise)
-    noise = _noise(variance, cross, spectrum, n)
+    noise = _noise(variance.double(), cross, spectrum, n)
     spectrum = spectrum.clamp_min(1.01)
     loadings = (cross.T * (1 - 1 / spectrum).sqrt()).cpu().numpy()
     fidelity = _fidelity(spectrum.cpu().numpy(), p / n)
@@ -51,11 +51,16 @@ def fit_wide(
 
 
 def _iterate(
-    x: Tensor, squares: Tensor, design: Tensor, n: float, unseen_variance: Tensor, least: int
+    x: Tensor,
+    squares: Tensor,
+    noise: Tensor,
+    design: Tensor,
+    n: float,
+    unseen_variance: Tensor,
+    least: int,
 ) -> tuple[Tensor, Tensor]:
-    """Return the factors' scores (n, k) and the columns' noise."""
+    """Return the factors' scores (n, k) and the columns' noise, from a first guess at it."""
     rows, p = x.shape
-    noise = squares.sum(dim=0) / n + unseen_variance
     lengths = squares @ (1 / noise)
     limit = max(least, min(MAX_FACTORS, int(n) // 4, p // 3))
     width = min(limit + _SPARE, p, rows - design.shape[1])

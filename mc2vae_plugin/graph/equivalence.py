@@ -3,8 +3,6 @@
 `[i, j]` alone is the arrow i -> j; with `[j, i]` it is an undirected edge.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools
@@ -60,23 +58,6 @@ def extend(graph: Bools) -> Bools | None:
         rest[node] = rest[:, node] = False
         left.remove(node)
     return dag
-
-
-def members(graph: Bools) -> Iterator[Bools]:
-    """Yield every DAG that `graph` stands for. There can be factorially many."""
-    if extend(graph) is None:
-        return
-    graph = propagate(graph)
-    lines = np.argwhere(graph & graph.T)
-    if not len(lines):
-        yield graph
-        return
-    a, b = lines[0]
-    for dropped in ((b, a), (a, b)):
-        narrowed = graph.copy()
-        narrowed[dropped] = False
-        if not (colliders(narrowed) & ~colliders(graph)).any():
-            yield from members(narrowed)
 
 
 def descendants(graph: Bools) -> Bools:

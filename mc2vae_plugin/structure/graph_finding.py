@@ -66,7 +66,7 @@ def find_graph(
     if graphs.features is not None and curved.any():
         mechanisms = graphs.features.mechanisms(pattern.dag(), curved)
     rivals = [kept for rival in graphs.rivals if (kept := rival.without(apart))]
-    traces = graphs.linear.joined & ~graphs.best.joined & (graphs.features is not None) & ~apart
+    traces = graphs.linear.joined & ~graphs.best.joined & ~apart
     return Findings(pattern, mechanisms, rivals, np.triu(overruled), np.triu(traces))
 
 

@@ -15,8 +15,6 @@ _ARROW_MARGIN = 1.0
 _PLAUSIBLE = 6.0
 #: Whatever the prior says, an edge must save this deviance over a plausible class without it.
 _EDGE_DEVIANCE = 9.0
-#: How far the number of DAGs in a class may be expected to lift its score.
-_SIZE_SLACK = 3.0
 
 
 class _Class(NamedTuple):
@@ -41,10 +39,11 @@ class Rivals:
 
         Cumulants can object to a class only if the mechanisms are linear.
         """
-        lift = self._candidates[0].score - self._class(0).score + _SIZE_SLACK
+        # Until a class is worked out, its size is taken to lift it as much as the first one's does.
+        lift = self._candidates[0].score - self._class(0).score
         scores: list[float] = []
         for k, candidate in enumerate(self._candidates):
-            if scores and candidate.score - lift > min(scores) + _PLAUSIBLE - _SIZE_SLACK:
+            if scores and candidate.score - lift > min(scores) + _PLAUSIBLE:
                 break
             score, pattern = self._class(k)
             if heed_cumulants and len(self._candidates) > 1:

@@ -58,7 +58,7 @@ def search(moments: EvidenceMoments, surcharge: Floats) -> list[Candidate]:
     for dag in _starting_graphs(moments, explorer.price):
         explorer.descend(dag)
     best = explorer.ranked()[0]
-    while (better := explorer.improve(best, _PATIENCE)) is not None:
+    while (better := explorer.improve(best)) is not None:
         best = better
     if explorer.work > _WORK and explorer.gains > len(order) / 2:
         raise _too_dense(len(order))
@@ -145,7 +145,7 @@ class _Explorer:
             covariance, shift, price = point.covariance, point.shift, self.price
             _, dag = moves.prune(self.problem, point, dag, dag.copy(), price, price, -1, -1)
 
-    def improve(self, best: _Fitted, patience: int) -> _Fitted | None:
+    def improve(self, best: _Fitted) -> _Fitted | None:
         """Walk best-first among the DAGs within the window of `best`, until one beats it."""
         ceiling = best.score + _WINDOW
         rough_ceiling = best.point.loss + self.price[best.dag].sum() + 2 * _WINDOW
@@ -157,7 +157,7 @@ class _Explorer:
                 seen.add(rival.dag.tobytes())
                 queue.append((round(rival.score, 1), next(tick), rival.dag, rival, True))
         current, focus = best, np.ones(len(self.price), bool)
-        for _ in range(patience):
+        for _ in range(_PATIENCE):
             if self.work > _WORK:
                 return None
             limit = ceiling + _SLACK - current.score

@@ -7,7 +7,7 @@ from causallearn.graph.Dag import Dag
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.DAG2CPDAG import dag2cpdag
 
-from mc2vae_plugin.graph.equivalence import cpdag, descendants, extend, members, propagate
+from mc2vae_plugin.graph.equivalence import cpdag, descendants, extend, propagate
 from mc2vae_plugin.simulate.latents import random_dag
 
 
@@ -44,7 +44,7 @@ def test_cpdag_agrees_with_causal_learn():
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_members_and_propagation_agree_with_enumeration(seed):
+def test_members_and_propagation_agree_with_enumeration(seed, members):
     dag = some_dag(seed, most=5)
     known = dag & (np.random.default_rng(seed).random(dag.shape) < 0.25)
     expected = [other for other in equivalent_dags(dag) if not (known & ~other).any()]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mc2vae_plugin.graph.equivalence import cpdag, descendants, members, propagate
+from mc2vae_plugin.graph.equivalence import cpdag, descendants, propagate
 from mc2vae_plugin.results.effects.orientations import (
     parent_sets,
     possible_descendants,
@@ -21,7 +21,7 @@ def random_class(seed, size=6):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_local_rules_match_enumeration(seed):
+def test_local_rules_match_enumeration(seed, members):
     dag, marks = random_class(seed)
     everyone = list(members(marks))
     weights = dag * np.random.default_rng(seed).uniform(0.5, 1.5, dag.shape)

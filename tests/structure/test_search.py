@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from mc2vae_plugin.graph.equivalence import cpdag, extend, members, propagate
+from mc2vae_plugin.graph.equivalence import cpdag, extend, propagate
 from mc2vae_plugin.knowledge import Constraints
 from mc2vae_plugin.simulate.latents import random_dag
 from mc2vae_plugin.structure.arrows import Pattern
@@ -60,7 +60,7 @@ def test_order_search_finds_the_best_bic(seed, all_dags, evidence_moments):
     assert cost == pytest.approx(min(map(bic, all_dags)))
 
 
-def test_class_size_is_exact_for_a_tree_beside_a_clique():
+def test_class_size_is_exact_for_a_tree_beside_a_clique(members):
     dag = np.zeros((8, 8), bool)
     dag[[0, 0, 1], [1, 2, 3]] = True
     dag[4:, 4:] = np.triu(np.ones((4, 4), bool), 1)
