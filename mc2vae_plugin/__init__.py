@@ -11,11 +11,10 @@ if TYPE_CHECKING:
     from mc2vae_plugin.discovery import discover
     from mc2vae_plugin.errors import FitError, InputError, NotIdentifiedError
     from mc2vae_plugin.graph import Graph
-    from mc2vae_plugin.knowledge import Knowledge
+    from mc2vae_plugin.graph.knowledge import Knowledge
     from mc2vae_plugin.registry import available_methods
+    from mc2vae_plugin.result import Result, load
     from mc2vae_plugin.results.interventions import Mechanism, Mixture, Rescale, Shift
-    from mc2vae_plugin.results.result import Result
-    from mc2vae_plugin.results.storage import load
 
 __all__ = [
     "FitError",
@@ -40,11 +39,10 @@ _HOMES = {
     "discovery": ("discover",),
     "errors": ("FitError", "InputError", "NotIdentifiedError"),
     "graph": ("Graph",),
-    "knowledge": ("Knowledge",),
+    "graph.knowledge": ("Knowledge",),
     "registry": ("available_methods",),
     "results.interventions": ("Mechanism", "Mixture", "Rescale", "Shift"),
-    "results.result": ("Result",),
-    "results.storage": ("load",),
+    "result": ("Result", "load"),
 }
 
 

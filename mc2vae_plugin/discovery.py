@@ -8,11 +8,11 @@ import pandas as pd
 
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.knowledge import read_knowledge
+from mc2vae_plugin.graph.knowledge import read_knowledge
 from mc2vae_plugin.registry import find_method
+from mc2vae_plugin.result import Result
 from mc2vae_plugin.results.bootstrap import MOST_REFITS, MOST_WORKERS, measure_support
 from mc2vae_plugin.results.request import Request, describe, whole_number
-from mc2vae_plugin.results.result import Result
 from mc2vae_plugin.spelling import respell
 from mc2vae_plugin.threads import one_blas_thread
 

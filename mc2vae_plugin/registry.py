@@ -12,7 +12,7 @@ from mc2vae_plugin.spelling import unknown_name
 
 if TYPE_CHECKING:
     from mc2vae_plugin.data.cohort import Cohort
-    from mc2vae_plugin.knowledge import Constraints
+    from mc2vae_plugin.graph.knowledge import Constraints
     from mc2vae_plugin.methods.contract import Fit
 
 GROUP = "mc2vae_plugin.methods"

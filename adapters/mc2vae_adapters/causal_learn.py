@@ -10,7 +10,7 @@ from causallearn.graph.GraphNode import GraphNode
 from mc2vae_plugin.graph import Graph
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 
 def to_causal_learn(result: "Result | Graph") -> GeneralGraph:

@@ -11,8 +11,8 @@ from mc2vae_adapters.toolkits import import_cdt
 from mc2vae_plugin import Knowledge, discover
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.knowledge import read_knowledge
-from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.graph.knowledge import read_knowledge
+from mc2vae_plugin.result import Result
 
 
 class MC2VAEModel(import_cdt().causality.graph.model.GraphModel):  # type: ignore[misc]

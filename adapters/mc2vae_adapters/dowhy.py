@@ -14,7 +14,7 @@ from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.regression import LatentRegression
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 
 def to_dowhy(result: "Result", *, strict: bool = False) -> tuple["nx.DiGraph[str]", pd.DataFrame]:

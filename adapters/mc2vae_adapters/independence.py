@@ -11,7 +11,7 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.results.regression import LatentRegression
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 _toolkit = import_toolkit("causallearn.utils.cit")
 

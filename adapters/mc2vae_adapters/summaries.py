@@ -12,8 +12,8 @@ from mc2vae_adapters.adjustment import AdjustedChannel, adjusted_channels, fill_
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.channel_factors import MAX_NARROW
-from mc2vae_plugin.fitting.factor_analysis import fit_factors
+from mc2vae_plugin.measurement.channel_factors import MAX_NARROW
+from mc2vae_plugin.measurement.factor_analysis import fit_factors
 
 #: "pca", "mean", "factor", "vae", or a function from a channel's columns (n, p) to (n,).
 Summary: TypeAlias = str | Callable[[Floats], ArrayLike]
@@ -122,7 +122,7 @@ def _scores(
 
 
 def _vae_scores(channels: Sequence[AdjustedChannel], seed: int) -> Iterator[Floats]:
-    from mc2vae_plugin.neural.paper_network import vae_summaries
+    from mc2vae_plugin.methods.paper.network import vae_summaries
 
     means = vae_summaries([channel.spread(channel.columns) for channel in channels], seed)
     for channel, mean in zip(channels, means.T, strict=True):

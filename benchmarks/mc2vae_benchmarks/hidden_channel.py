@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.result import Result
 
 
 def hidden_channel_error(result: Result, data: Mapping[str, pd.DataFrame]) -> float:

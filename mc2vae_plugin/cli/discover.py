@@ -121,7 +121,7 @@ def _with_codes(declared: Any, codes: list[Any]) -> Any:
 
 
 def _knowledge(given: Mapping[str, Any], from_file: Any) -> Any:
-    from mc2vae_plugin.knowledge import Knowledge, read_knowledge
+    from mc2vae_plugin.graph.knowledge import Knowledge, read_knowledge
 
     known = read_knowledge(from_file)
     return Knowledge(

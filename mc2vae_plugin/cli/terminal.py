@@ -17,7 +17,7 @@ from mc2vae_plugin.presentation import export, tables
 from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 #: A file or a pipe has no width, and a name folded over two lines cannot be searched for.
 LOG_WIDTH = 240

@@ -17,7 +17,7 @@ from mc2vae_plugin.presentation import export
 from mc2vae_plugin.presentation.spreadsheet import write_csv
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 
 def write_result(result: "Result", folder: Path) -> None:

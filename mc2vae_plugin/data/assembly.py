@@ -11,9 +11,9 @@ from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.data.grouping import COVARIATES
-from mc2vae_plugin.data.limits import MAX_CELLS, refuse_above
 from mc2vae_plugin.data.scale import ChannelScale
-from mc2vae_plugin.data.sources.table import Rows
+from mc2vae_plugin.limits import MAX_CELLS, refuse_above
+from mc2vae_plugin.reading.table import Rows
 
 _BATCH_CELLS = 2_000_000
 

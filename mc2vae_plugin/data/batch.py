@@ -1,9 +1,10 @@
 """Subjects on the working scale: what models and methods compute on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.data.row_design import RowDesign
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,13 @@ class Batch:
     channels: Mapping[str, Floats]
     #: float64 (n, q), with text as indicator columns; q may be 0.
     covariates: Floats
+    #: Where each row stands in the study's design.
+    design: RowDesign = field(default_factory=RowDesign)
 
     def __len__(self) -> int:
         return len(self.covariates)
 
     def take(self, rows: Ints | slice) -> "Batch":
         """Return the batch of the given rows."""
-        return Batch({name: x[rows] for name, x in self.channels.items()}, self.covariates[rows])
+        channels = {name: x[rows] for name, x in self.channels.items()}
+        return Batch(channels, self.covariates[rows], self.design.take(rows))

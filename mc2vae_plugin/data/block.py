@@ -12,11 +12,11 @@ import pandas as pd
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import COVARIATES, Selection
-from mc2vae_plugin.data.limits import MAX_CELLS, MAX_LEVELS, refuse_above
-from mc2vae_plugin.data.names import listing
-from mc2vae_plugin.data.sources.cells import Categories, is_free_text, level_key, read_column
-from mc2vae_plugin.data.sources.table import Numbers, Rows, Table
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, refuse_above
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.cells import Categories, is_free_text, level_key, read_column
+from mc2vae_plugin.reading.table import Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
 #: Marks a column of ids, dates or remarks, which no model can use.

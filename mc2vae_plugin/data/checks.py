@@ -8,10 +8,10 @@ import numpy as np
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.learning import Learnt
-from mc2vae_plugin.data.limits import MIN_OVERLAP, MIN_SUBJECTS
-from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.limits import MIN_OVERLAP, MIN_SUBJECTS
+from mc2vae_plugin.names import listing
 
 
 def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str, str]:

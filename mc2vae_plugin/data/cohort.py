@@ -1,11 +1,12 @@
 """The checked input that every method receives."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.data.row_design import RowDesign
 
 #: Column treatments and decoders are learnt from at most this many subjects, by which point
 #: their error is negligible. Every subject is then encoded and enters the graph's score.
@@ -25,13 +26,16 @@ class Cohort:
     sample: Batch
     #: Yields every row, in order, a bounded number at a time; just `sample` if that is all.
     batches: Callable[[], Iterator[Batch]]
+    #: Every row's subject, group, weight, time and condition. A batch holds its own rows' share.
+    design: RowDesign = field(default_factory=RowDesign)
 
     @classmethod
     def from_batch(
         cls, batch: Batch, channels: tuple[ChannelInfo, ...], covariates: tuple[str, ...] = ()
     ) -> "Cohort":
         """Wrap rows that are already in memory, such as a bootstrap resample."""
-        return cls(channels, covariates, pd.RangeIndex(len(batch)), batch, lambda: iter([batch]))
+        index = pd.RangeIndex(len(batch))
+        return cls(channels, covariates, index, batch, lambda: iter([batch]), batch.design)
 
     @property
     def names(self) -> tuple[str, ...]:

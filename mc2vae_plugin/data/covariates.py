@@ -7,9 +7,9 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.learning import Learnt
-from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.groups import names_groups
 from mc2vae_plugin.data.treatments.squares import Squares
+from mc2vae_plugin.reading.table import Numbers
 
 
 def coded_groups(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from mc2vae_plugin.data.names import Names
-from mc2vae_plugin.data.sources.cells import cell_text
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import Names
+from mc2vae_plugin.reading.cells import cell_text
 from mc2vae_plugin.spelling import fold, suggestion
 
 COLUMN_TYPES = ("continuous", "log", "binary", "ordinal", "censored", "categorical", "counts")

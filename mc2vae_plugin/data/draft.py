@@ -9,8 +9,6 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.scale import Columns
-from mc2vae_plugin.data.sources.cells import cell_text
-from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.codes import evident_codes, hides_code
 from mc2vae_plugin.data.treatments.counts import find_counts
 from mc2vae_plugin.data.treatments.depth import WIDE, find_estimated_counts, has_depth
@@ -21,6 +19,8 @@ from mc2vae_plugin.data.treatments.profile import looks_unusual, profile_columns
 from mc2vae_plugin.data.treatments.ranked import Ranked
 from mc2vae_plugin.data.treatments.scores import MOST_LEVELS, count_levels, is_censored
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading.cells import cell_text
+from mc2vae_plugin.reading.table import Numbers
 
 #: At most this many of a channel's columns help to decide on logarithms.
 _PEERS = 200

@@ -8,10 +8,10 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.data.limits import MAX_CHANNELS, refuse_above
-from mc2vae_plugin.data.names import Names, listing
-from mc2vae_plugin.data.sources.table import Table
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.limits import MAX_CHANNELS, refuse_above
+from mc2vae_plugin.names import Names, listing
+from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold, suggestion
 
 #: Stands where a channel's name would, for the covariates.

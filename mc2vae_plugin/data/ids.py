@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from mc2vae_plugin.data.sources.cells import cell_text, is_number
-from mc2vae_plugin.data.sources.header import is_id_name, is_saved_index
-from mc2vae_plugin.data.sources.table import FrameTable, Table
 from mc2vae_plugin.data.subjects import comparable, has_labels, refuse_repeats
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading.cells import cell_text, is_number
+from mc2vae_plugin.reading.header import is_id_name, is_saved_index
+from mc2vae_plugin.reading.table import FrameTable, Table
 from mc2vae_plugin.spelling import fold, suggestion
 
 

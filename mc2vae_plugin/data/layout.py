@@ -12,11 +12,11 @@ from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import COVARIATES, Selection
 from mc2vae_plugin.data.ids import drop_blank_rows, label_subjects
-from mc2vae_plugin.data.sources.cells import Categories
-from mc2vae_plugin.data.sources.forms import is_mudata, open_table, open_tables
-from mc2vae_plugin.data.sources.memory import in_memory_table
-from mc2vae_plugin.data.sources.table import Table
 from mc2vae_plugin.data.subjects import align
+from mc2vae_plugin.reading.cells import Categories
+from mc2vae_plugin.reading.forms import is_mudata, open_table, open_tables
+from mc2vae_plugin.reading.memory import in_memory_table
+from mc2vae_plugin.reading.table import Table
 
 
 @dataclass(frozen=True)

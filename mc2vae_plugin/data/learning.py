@@ -8,9 +8,7 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import FREE_TEXT
 from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDINAL, UNDECIDED, Draft
-from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import ChannelScale, Columns
-from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.codes import zero_filled_rows
 from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
 from mc2vae_plugin.data.treatments.fences import (
@@ -32,6 +30,8 @@ from mc2vae_plugin.data.treatments.redundancy import (
 )
 from mc2vae_plugin.data.treatments.scores import Scores
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.table import Numbers
 
 #: A narrower channel also consults the other channels about its logarithms.
 _SELF_SUFFICIENT = 3

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.grouping import COVARIATES, Selection, is_pair, select, select_rest
 from mc2vae_plugin.data.layout import Tables
-from mc2vae_plugin.data.names import Names
 from mc2vae_plugin.data.scale import Columns
-from mc2vae_plugin.data.sources.table import Table
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import Names
+from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import suggestion
 
 

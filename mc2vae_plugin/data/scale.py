@@ -13,8 +13,6 @@ from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.declarations import numeric_codes
 from mc2vae_plugin.data.grouping import COVARIATES
-from mc2vae_plugin.data.sources.cells import Categories, cell_text
-from mc2vae_plugin.data.sources.table import Numbers
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
@@ -23,6 +21,8 @@ from mc2vae_plugin.data.treatments.redundancy import Rebuild
 from mc2vae_plugin.data.treatments.scores import Scores
 from mc2vae_plugin.data.treatments.squares import Squares
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading.cells import Categories, cell_text
+from mc2vae_plugin.reading.table import Numbers
 
 #: A channel's shape counts as its latent's while at most this share of it is not continuous.
 _MOST_RESHAPED = 0.2

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from mc2vae_plugin.data.scale import ChannelScale, Columns
-from mc2vae_plugin.data.sources.cells import Categories
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
@@ -15,6 +14,7 @@ from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
 from mc2vae_plugin.data.treatments.scores import Scores
 from mc2vae_plugin.data.treatments.squares import Squares
+from mc2vae_plugin.reading.cells import Categories
 
 #: Every field of these is an array.
 _STEPS: dict[str, Any] = {

@@ -20,12 +20,12 @@ from mc2vae_plugin.data.grouping import (
 )
 from mc2vae_plugin.data.layout import Layout, Tables, open_input
 from mc2vae_plugin.data.learning import Learnt, learn, learn_images
-from mc2vae_plugin.data.limits import MAX_COLUMNS, MIN_SUBJECTS, refuse_above
-from mc2vae_plugin.data.names import listing
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.data.schema import Schema
-from mc2vae_plugin.data.sources.table import Rows
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.limits import MAX_COLUMNS, MIN_SUBJECTS, refuse_above
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.table import Rows
 
 
 def read_study(

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.data.names import listing
-from mc2vae_plugin.data.sources.cells import cell_text
-from mc2vae_plugin.data.sources.table import Table, is_default
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.cells import cell_text
+from mc2vae_plugin.reading.table import Table, is_default
 from mc2vae_plugin.spelling import fold
 
 

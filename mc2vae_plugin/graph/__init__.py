@@ -1,5 +1,5 @@
-"""Graphs between channels, and their equivalence classes."""
+"""Graphs between channels, their equivalence classes, and what the user knows about them."""
 
-from mc2vae_plugin.graph.graph import Graph
+from mc2vae_plugin.graph.graph import Graph, Mark
 
-__all__ = ["Graph"]
+__all__ = ["Graph", "Mark"]

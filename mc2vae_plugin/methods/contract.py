@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.model.vae import MultiChannelVAE
 
 

@@ -10,9 +10,9 @@ import torch
 
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.measure import Measurement, calibrate, measure
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
+from mc2vae_plugin.measurement.measure import Measurement, calibrate, measure
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.structure.cumulants import Scores
 from mc2vae_plugin.structure.graph_finding import Findings, find_graph
@@ -78,8 +78,8 @@ def _train(
     cohort: Cohort, linear: Measurement, decoder: Any, seed: int, device: str, keep_latents: bool
 ) -> Measurement:
     """Train neural channels from the linear fit, and gather their evidence."""
-    from mc2vae_plugin.neural.channel import NeuralChannel
-    from mc2vae_plugin.neural.training import train_channels
+    from mc2vae_plugin.measurement.neural.channel import NeuralChannel
+    from mc2vae_plugin.measurement.neural.training import train_channels
 
     channels = train_channels(cohort, linear.model, decoder, seed, device, keep_latents).channels
     error_sd = [

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from mc2vae_plugin.model.channel import Evidence
+from mc2vae_plugin.model.channel import Message
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.model.linear_channel import apply_rowwise
 
@@ -68,7 +68,7 @@ class CausalLayer(nn.Module):
         root = paths.T @ self.noise_root
         return (self.intercept + c @ self.covariate_effects) @ paths, root @ root.T
 
-    def posterior(self, evidence: Sequence[Evidence], c: Tensor) -> Posterior:
+    def posterior(self, evidence: Sequence[Message], c: Tensor) -> Posterior:
         """Multiply every channel's evidence by the prior."""
         prior_mean, prior_cov = self.prior(c)
         rows = max(len(message.precision) for message in evidence)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 
-class Evidence(NamedTuple):
+class Message(NamedTuple):
     """A Gaussian message about a channel's latents: `score ~ N(s, precision^-1)`.
 
     A subject who lacks the channel has zero precision and a score of zero.
@@ -28,7 +28,7 @@ class ChannelModel(nn.Module, ABC):
     n_private: int
 
     @abstractmethod
-    def encode(self, x: Tensor, c: Tensor) -> Evidence:
+    def encode(self, x: Tensor, c: Tensor) -> Message:
         """Return what this channel alone says about its latents."""
 
     @abstractmethod

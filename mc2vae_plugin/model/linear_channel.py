@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mc2vae_plugin.model.channel import ChannelModel, Evidence
+from mc2vae_plugin.model.channel import ChannelModel, Message
 
 
 class LinearChannel(ChannelModel):
@@ -46,7 +46,7 @@ class LinearChannel(ChannelModel):
     def decode(self, s: Tensor, h: Tensor, c: Tensor) -> Tensor:
         return self._baseline(c) + s @ self.loadings.T + h @ self.private_loadings.T
 
-    def encode(self, x: Tensor, c: Tensor) -> Evidence:
+    def encode(self, x: Tensor, c: Tensor) -> Message:
         d = self.n_latents
         loadings = torch.cat([self.loadings, self.private_loadings], dim=1)
         shift, gram = project(x, loadings, self.noise_variance(), self._baseline(c))
@@ -56,9 +56,9 @@ class LinearChannel(ChannelModel):
             precision = precision - gain @ gram[:, d:, :d]
             shift = shift[:, :d] - apply_rowwise(gain, shift[:, d:])
         if d == 1:
-            return Evidence(shift / precision[:, 0].clamp_min(1e-300), precision)
+            return Message(shift / precision[:, 0].clamp_min(1e-300), precision)
         inverse = torch.linalg.pinv(precision, hermitian=True, rtol=1e-12)
-        return Evidence(apply_rowwise(inverse, shift), precision)
+        return Message(apply_rowwise(inverse, shift), precision)
 
     def infer_private(self, x: Tensor, s: Tensor, c: Tensor) -> Tensor:
         residual = x - self._baseline(c) - s @ self.loadings.T

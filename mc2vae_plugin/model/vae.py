@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mc2vae_plugin.model.causal_layer import CausalLayer, Posterior
-from mc2vae_plugin.model.channel import ChannelModel, Evidence
+from mc2vae_plugin.model.channel import ChannelModel, Message
 
 
 class MultiChannelVAE(nn.Module):
@@ -41,7 +41,7 @@ class MultiChannelVAE(nn.Module):
             completed[rows] = (self.covariate_mean + pull @ covariance).where(gaps[rows], c[rows])
         return completed
 
-    def evidence(self, xs: Sequence[Tensor], c: Tensor) -> list[Evidence]:
+    def evidence(self, xs: Sequence[Tensor], c: Tensor) -> list[Message]:
         """Run each channel's encoder on that channel alone."""
         c = self.complete_covariates(c)
         return [channel.encode(x, c) for channel, x in zip(self.channels, xs, strict=True)]

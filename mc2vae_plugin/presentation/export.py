@@ -9,17 +9,17 @@ from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.text import decimal, printable
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 
-def to_json(result: "Result") -> str:
+def to_json(result: "Analysis") -> str:
     """Return `{"nodes": [...], "edges": [...]}`, with null for a number that is not known."""
     edges = result.edges.replace([float("inf"), -float("inf")], float("nan")).astype(object)
     records = edges.where(edges.notna(), None).to_dict("records")
     return json.dumps({"nodes": result.graph.nodes, "edges": records}, indent=2) + "\n"
 
 
-def to_graphml(found: "Result | Graph") -> str:
+def to_graphml(found: "Analysis | Graph") -> str:
     """Return GraphML whose edges carry every column of the edges table.
 
     Few readers accept a mixed graph, so an undirected edge is two arcs with `directed` false.
@@ -37,7 +37,7 @@ def to_graphml(found: "Result | Graph") -> str:
     return "\n".join(nx.generate_graphml(graph, named_key_ids=True)) + "\n"
 
 
-def to_dot(found: "Result | Graph") -> str:
+def to_dot(found: "Analysis | Graph") -> str:
     """Return Graphviz's DOT, with weights as labels. An undirected edge has `dir=none`."""
     nodes, edges = _parts(found)
     lines = ["node [shape=box, style=rounded];"]
@@ -54,7 +54,7 @@ def to_dot(found: "Result | Graph") -> str:
     return "digraph channels {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
-def to_dagitty(found: "Result | Graph") -> str:
+def to_dagitty(found: "Analysis | Graph") -> str:
     """Return a model for dagitty.net and its R package: a `pdag` if any edge is undirected."""
     nodes, edges = _parts(found)
     lines = [_dagitty_string(name) for name in nodes]
@@ -65,7 +65,7 @@ def to_dagitty(found: "Result | Graph") -> str:
     return "\n".join([f"{kind} {{", *lines, "}\n"])
 
 
-def _parts(found: "Result | Graph") -> tuple[list[str], list[tuple[str, str, dict[str, Any]]]]:
+def _parts(found: "Analysis | Graph") -> tuple[list[str], list[tuple[str, str, dict[str, Any]]]]:
     """Return the names, and each edge's ends and known values."""
     rows: list[dict[Any, Any]]
     if isinstance(found, Graph):

@@ -15,9 +15,9 @@ from mc2vae_plugin.presentation.graph_plot import plot_graph
 from mc2vae_plugin.spelling import unknown_name
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
-KINDS: dict[str, Callable[["Result"], Figure]] = {
+KINDS: dict[str, Callable[["Analysis"], Figure]] = {
     "graph": plot_graph,
     "effects": plots.plot_effects,
     "curves": plots.plot_curves,
@@ -28,7 +28,7 @@ KINDS: dict[str, Callable[["Result"], Figure]] = {
 _FILE_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae", "savefig.dpi": 150}
 
 
-def plot(result: "Result", kind: str = "graph", ax: Axes | None = None) -> Figure:
+def plot(result: "Analysis", kind: str = "graph", ax: Axes | None = None) -> Figure:
     """Return a new figure of one of the `KINDS`, or draw the graph in `ax`."""
     if kind not in KINDS:
         raise unknown_name("plot", kind, list(KINDS))
@@ -39,7 +39,7 @@ def plot(result: "Result", kind: str = "graph", ax: Axes | None = None) -> Figur
     return KINDS[kind](result) if ax is None else plot_graph(result, ax)
 
 
-def render(result: "Result", kind: str, format: str) -> tuple[bytes, float]:
+def render(result: "Analysis", kind: str, format: str) -> tuple[bytes, float]:
     """Return a picture as "svg" or "png", whatever the user's style, and its width in inches."""
     buffer = io.BytesIO()
     with matplotlib.style.context(["default", _FILE_STYLE]), warnings.catch_warnings():

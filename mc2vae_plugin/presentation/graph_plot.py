@@ -22,7 +22,7 @@ from mc2vae_plugin.presentation.tables import edge_kinds
 from mc2vae_plugin.text import decimal, percent, shortened
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 # Lengths are in points.
 NAME_SIZE = 10.5
@@ -55,7 +55,7 @@ class Edge(NamedTuple):
     support: float = math.nan
 
 
-def plot_graph(result: "Result", ax: Axes | None = None) -> Figure:
+def plot_graph(result: "Analysis", ax: Axes | None = None) -> Figure:
     """Draw the result's graph in a new figure of the size that it needs, or fit it into `ax`."""
     return draw_graph(result.graph.nodes, _edges(result), ax)
 
@@ -91,7 +91,7 @@ def draw_graph(names: Sequence[str], edges: Sequence[Edge], ax: Axes | None = No
     return _figure_of(ax)
 
 
-def _edges(result: "Result") -> list[Edge]:
+def _edges(result: "Analysis") -> list[Edge]:
     place = {name: m for m, name in enumerate(result.graph.nodes)}
     table = result.edges
     columns = (

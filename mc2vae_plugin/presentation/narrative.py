@@ -7,7 +7,7 @@ from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.text import counted, listed
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 _REASONS = {
     "collider": "by a collider",
@@ -18,7 +18,7 @@ _REASONS = {
 }
 
 
-def methods_paragraph(result: "Result") -> str:
+def methods_paragraph(result: "Analysis") -> str:
     """Return a description of the analysis that could stand in a paper."""
     own = result.method == "mc2vae"
     parts = [
@@ -37,7 +37,7 @@ def methods_paragraph(result: "Result") -> str:
     return " ".join(parts)
 
 
-def assumptions(result: "Result") -> list[str]:
+def assumptions(result: "Analysis") -> list[str]:
     """Return what must hold for the graph to be read causally."""
     hidden = "Nothing unmeasured causes two channels at once"
     if result.schema.covariates:
@@ -63,7 +63,7 @@ def assumptions(result: "Result") -> list[str]:
     return items
 
 
-def _data(result: "Result") -> str:
+def _data(result: "Analysis") -> str:
     nodes = result.graph.nodes
     columns = result.columns[result.columns["channel"].isin(nodes)]
     treatments = Counter(columns["treatment"]).most_common()
@@ -74,7 +74,7 @@ def _data(result: "Result") -> str:
     )
 
 
-def _own_method(result: "Result") -> list[str]:
+def _own_method(result: "Analysis") -> list[str]:
     assert result.fit.model is not None
     nodes, model = result.graph.nodes, result.fit.model
     pairs = list(zip(nodes, model.channels, strict=True))
@@ -106,13 +106,13 @@ def _own_method(result: "Result") -> list[str]:
     return parts
 
 
-def _other_method(result: "Result") -> list[str]:
+def _other_method(result: "Analysis") -> list[str]:
     options = listed(f"{name}={value}" for name, value in result.options.items())
     settings = f"the options {options}" if options else "its default options"
     return [f"We ran method '{result.method}' through {_software(result)}, with {settings}."]
 
 
-def _knowledge(result: "Result") -> list[str]:
+def _knowledge(result: "Analysis") -> list[str]:
     known = result.knowledge
     facts = []
     if any(known.tiers):
@@ -125,7 +125,7 @@ def _knowledge(result: "Result") -> list[str]:
     return [f"Prior knowledge imposed {listed(facts)}."] if facts else []
 
 
-def _findings(result: "Result") -> str:
+def _findings(result: "Analysis") -> str:
     edges = result.edges
     if edges.empty:
         return "No edge was found."
@@ -139,9 +139,9 @@ def _findings(result: "Result") -> str:
     return f"The graph has {counted(len(edges), 'edge')}: {listed(counts)}."
 
 
-def _has_gaps(result: "Result") -> bool:
+def _has_gaps(result: "Analysis") -> bool:
     return bool(result.diagnostics.channels[["absent", "gaps"]].any(axis=None))
 
 
-def _software(result: "Result") -> str:
+def _software(result: "Analysis") -> str:
     return f"mc2vae-plugin {result.version}"

@@ -14,7 +14,7 @@ from mc2vae_plugin.presentation.canvas import INK, MUTED, NEGATIVE, PLAIN, POSIT
 from mc2vae_plugin.text import decimal, shortened
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 WIDTH = 9.0  # inches
 ROW_HEIGHT = 0.22
@@ -27,7 +27,7 @@ class NothingToPlotError(InputError):
     """The result has nothing of the kind that was asked for."""
 
 
-def plot_loadings(result: "Result") -> Figure:
+def plot_loadings(result: "Analysis") -> Figure:
     """Draw, for each latent, its correlation with the columns that follow it most closely."""
     loadings = result.diagnostics.loadings.dropna(subset="loading")
     if loadings.empty:
@@ -51,7 +51,7 @@ def plot_loadings(result: "Result") -> Figure:
     return figure
 
 
-def plot_effects(result: "Result") -> Figure:
+def plot_effects(result: "Analysis") -> Figure:
     """Draw the largest total effects: 95% intervals, or ranges where a direction is unknown."""
     effects = result.effects()
     effects = effects[effects["high"] - effects["low"] < math.inf]
@@ -81,7 +81,7 @@ def plot_effects(result: "Result") -> Figure:
     return figure
 
 
-def plot_gaps(result: "Result") -> Figure:
+def plot_gaps(result: "Analysis") -> Figure:
     """Draw how much of each channel is missing: whole subjects, and single cells."""
     channels = result.diagnostics.channels.query("absent > 0 or gaps > 0")
     if channels.empty:
@@ -104,7 +104,7 @@ def plot_gaps(result: "Result") -> Figure:
     return figure
 
 
-def plot_curves(result: "Result") -> Figure:
+def plot_curves(result: "Analysis") -> Figure:
     """Draw each curved edge's fitted contribution to its effect."""
     curves = result.curves()
     if curves.empty:

@@ -12,7 +12,7 @@ from mc2vae_plugin.presentation.plots import NothingToPlotError
 from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 _PIXELS_AN_INCH = 110
 
@@ -24,13 +24,13 @@ class Image(NamedTuple):
     width: int
 
 
-def write_report(result: "Result", path: str | os.PathLike[str]) -> None:
+def write_report(result: "Analysis", path: str | os.PathLike[str]) -> None:
     """Write the report to exactly `path`, whole or not at all."""
     with atomic_path(path) as draft:
         draft.write_text(report_html(result), encoding="utf-8")
 
 
-def report_html(result: "Result") -> str:
+def report_html(result: "Analysis") -> str:
     """Return the whole page. It holds no script and loads nothing."""
     checks = result.diagnostics
     return _render(
@@ -51,12 +51,12 @@ def report_html(result: "Result") -> str:
     )
 
 
-def notebook_html(result: "Result") -> str:
+def notebook_html(result: "Analysis") -> str:
     """Return the graph, its edges and any warnings, without styles that would leak out."""
     return _render("notebook.html", result, images={"graph": _image(result, "graph")})
 
 
-def _render(template: str, result: "Result", **values: Any) -> str:
+def _render(template: str, result: "Analysis", **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("mc2vae_plugin.presentation"),
         autoescape=True,
@@ -72,7 +72,7 @@ def _render(template: str, result: "Result", **values: Any) -> str:
     )
 
 
-def _image(result: "Result", kind: str) -> Image | None:
+def _image(result: "Analysis", kind: str) -> Image | None:
     try:
         svg, width = figures.render(result, kind, "svg")
     except NothingToPlotError:

@@ -9,7 +9,7 @@ import pandas as pd
 from mc2vae_plugin.text import counted, decimal, listed, percent, printable
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.results.analysis import Analysis
 
 #: A column's heading, and how its values become text.
 Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
@@ -45,7 +45,7 @@ def tabulate(frame: pd.DataFrame, columns: Columns) -> Table:
     return Table(headings, numeric, list(zip(*cells, strict=True)))
 
 
-def headline(result: "Result") -> str:
+def headline(result: "Analysis") -> str:
     """Return one line on what was found, and in what."""
     edges = result.edges
     found = counted(len(edges), "edge")
@@ -57,7 +57,7 @@ def headline(result: "Result") -> str:
     )
 
 
-def edge_kinds(result: "Result") -> list[str]:
+def edge_kinds(result: "Analysis") -> list[str]:
     """Say of each edge whether it is positive or negative, or why it has no sign."""
     sizes = result.fit.moments.sizes if result.fit.moments else ()
     blocks = {name for name, size in zip(result.graph.nodes, sizes, strict=False) if size > 1}
@@ -72,7 +72,7 @@ def edge_kinds(result: "Result") -> list[str]:
     return kinds
 
 
-def edges_table(result: "Result", arrow: str = "→", line: str = "—") -> Table:
+def edges_table(result: "Analysis", arrow: str = "→", line: str = "—") -> Table:
     """Return a row an edge."""
     unsigned = [k if k not in ("positive", "negative") else "" for k in edge_kinds(result)]
     columns: Columns = {
@@ -88,13 +88,13 @@ def edges_table(result: "Result", arrow: str = "→", line: str = "—") -> Tabl
     return tabulate(result.edges.assign(unsigned=unsigned), columns)
 
 
-def near_misses_table(result: "Result") -> Table:
+def near_misses_table(result: "Analysis") -> Table:
     """Return the edges that the graph lacks but many bootstrap refits had."""
     ends: Columns = {"source": ("From", printable), "target": ("To", printable)}
     return tabulate(result.near_misses, {**ends, **_SUPPORT})
 
 
-def channels_table(result: "Result") -> Table:
+def channels_table(result: "Analysis") -> Table:
     """Return a row a channel: how well it is measured, and by which columns."""
     channels = result.diagnostics.channels
     missing = channels[["absent", "gaps"]].any()
@@ -111,7 +111,7 @@ def channels_table(result: "Result") -> Table:
     return tabulate(channels, columns)
 
 
-def treatments_table(result: "Result") -> Table:
+def treatments_table(result: "Analysis") -> Table:
     """Return a row for each group of a channel's columns that were treated alike."""
     groups = result.columns.groupby(["channel", "treatment"], sort=False, dropna=False)["column"]
     frame = groups.agg(count="size", names=lambda names: listed(map(str, names), 4)).reset_index()
@@ -124,7 +124,7 @@ def treatments_table(result: "Result") -> Table:
     return tabulate(frame, columns)
 
 
-def covariates_table(result: "Result") -> Table:
+def covariates_table(result: "Analysis") -> Table:
     """Return each covariate's direct effect on each latent, with the longer side in rows."""
     effects, corner = result.covariate_effects, "Latent"
     if effects.empty:
@@ -150,7 +150,7 @@ def pairs_table(pairs: pd.DataFrame, most: int = 5) -> Table:
     return tabulate(pairs.head(max(most, int(pairs["flagged"].sum()))), columns)
 
 
-def graph_fit(result: "Result") -> str:
+def graph_fit(result: "Analysis") -> str:
     """Return a sentence on how well the graph fits, or on why that is not known."""
     fit = result.diagnostics.graph_fit
     if fit is None:

@@ -16,7 +16,7 @@ from mc2vae_plugin.data.batch import Batch, ChannelInfo
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import FitError, InputError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.registry import Method
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Floats, Ints
-from mc2vae_plugin.fitting.moments import EvidenceMoments
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 
 
 class LatentRegression:

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.knowledge import Knowledge
+from mc2vae_plugin.graph.knowledge import Knowledge
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,21 +11,23 @@ import torch
 
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.knowledge import Knowledge
+from mc2vae_plugin.graph.knowledge import Knowledge
+from mc2vae_plugin.measurement.moments import EvidenceMoments
+from mc2vae_plugin.measurement.neural.channel import NeuralChannel
+from mc2vae_plugin.methods.causalvae.mask_layer import MaskLayer
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
-from mc2vae_plugin.neural.channel import NeuralChannel
-from mc2vae_plugin.neural.mask_layer import MaskLayer
 from mc2vae_plugin.results import archive
+from mc2vae_plugin.results.analysis import Analysis
 from mc2vae_plugin.results.bootstrap import Support
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.request import Request
-from mc2vae_plugin.results.result import Result
+
+A = TypeVar("A", bound=Analysis)
 
 FORMAT = "mc2vae-result"
 VERSION = 1
@@ -39,7 +41,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
+def save(result: Analysis, path: str | os.PathLike[str]) -> None:
     """Write `result` to exactly `path`. It holds the subjects' labels and latents, not columns."""
     document = {
         "format": FORMAT,
@@ -57,11 +59,8 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     archive.write_archive(path, document)
 
 
-def load(path: str | os.PathLike[str], *, decoder: Any = None) -> Result:
-    """Read what `Result.save` wrote.
-
-    A file holds no code. If the fit used networks of your own, pass the same `decoder` again.
-    """
+def restore(kind: type[A], path: str | os.PathLike[str], decoder: Any) -> A:
+    """Read what `save` wrote, as an analysis of the given `kind`."""
     try:
         document = archive.read_archive(os.fspath(path))
         if document["format"] != FORMAT:
@@ -71,7 +70,7 @@ def load(path: str | os.PathLike[str], *, decoder: Any = None) -> Result:
                 f"{path} has format version {document['version']}, which is newer than this "
                 f"installation reads ({VERSION}). Upgrade mc2vae-plugin."
             )
-        return _unpack(document, decoder)
+        return _unpack(kind, document, decoder)
     except InputError:
         raise
     except OSError as error:
@@ -83,12 +82,12 @@ def load(path: str | os.PathLike[str], *, decoder: Any = None) -> Result:
         ) from error
 
 
-def _unpack(document: dict[str, Any], decoder: Any) -> Result:
+def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
     request, support, checks = document["request"], document["support"], document["diagnostics"]
     schema = Schema.from_state(*document["schema"])
     graph_fit = checks.pop("graph_fit")
     tables = {name: archive.unpack_table(table) for name, table in checks.items()}
-    return Result(
+    return kind(
         Request(**request | {"knowledge": Knowledge(**request["knowledge"])}),
         _unpack_fit(document["fit"], schema, decoder),
         schema,

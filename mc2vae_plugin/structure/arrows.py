@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.graph.equivalence import colliders, cpdag, descendants, extend, propagate
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 
 
 @dataclass(frozen=True)

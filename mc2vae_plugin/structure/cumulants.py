@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.fitting.moments import EvidenceMoments, standardise
+from mc2vae_plugin.measurement.moments import EvidenceMoments, standardise
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.fitting.moments import EvidenceMoments, standardise
 from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.measurement.moments import EvidenceMoments, standardise
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, dependence
 

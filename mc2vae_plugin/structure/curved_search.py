@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.fitting.moments import standardise
 from mc2vae_plugin.graph.equivalence import descendants
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
+from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, non_normality
 from mc2vae_plugin.structure.order_search import Regressions, search_orders

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.fitting.evidence import CohortEvidence
-from mc2vae_plugin.fitting.measure import Measurement
+from mc2vae_plugin.measurement.evidence import CohortEvidence
+from mc2vae_plugin.measurement.measure import Measurement
 from mc2vae_plugin.model.causal_layer import CausalLayer, settle
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.estimate import estimate_dag

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.fitting.moments import EvidenceMoments
 from mc2vae_plugin.kernels import cholesky, inverse, kernel, solve
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 
 #: The weight, in subjects, of a prior on `log det C` that keeps noise variances positive.
 #: Equivalent graphs share that determinant.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from mc2vae_plugin.arrays import Bools
-from mc2vae_plugin.fitting.moments import standardise
+from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.cumulants import Scores, dependence, non_normality
 

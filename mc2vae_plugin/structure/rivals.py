@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.orientation import NoiseShapes
 from mc2vae_plugin.structure.search import Candidate

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.fitting.moments import EvidenceMoments
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, moves
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.prior import complexity

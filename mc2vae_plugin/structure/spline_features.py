@@ -11,7 +11,7 @@ import torch
 from scipy.special import ndtri
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.fitting.moments import positive_definite
+from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.structure.cumulants import Scores
 

@@ -8,10 +8,10 @@ import pytest
 
 from mc2vae_plugin import Knowledge, discover, load
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.measurement.neural.trainer import Schedule
+from mc2vae_plugin.methods.causalvae import graph as concept_graph
+from mc2vae_plugin.methods.causalvae import supervision
 from mc2vae_plugin.metrics import compare
-from mc2vae_plugin.neural.concepts import graph as concept_graph
-from mc2vae_plugin.neural.concepts import supervision
-from mc2vae_plugin.neural.trainer import Schedule
 from mc2vae_plugin.registry import available_methods, find_method
 
 SHORT_TRAINING = {"mc2vae-paper": {"epochs": 10}}

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 
 from mc2vae_plugin.data import assembly
 from mc2vae_plugin.data.channels_file import read_channels_file
-from mc2vae_plugin.data.sources import files, streamed
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading import files, streamed
 
 GLOBS = {"mri": "mri_*", "pet": "pet_*"}
 

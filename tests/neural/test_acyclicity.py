@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from mc2vae_plugin.neural.acyclicity import acyclicity, strongest_dag
+from mc2vae_plugin.methods.acyclicity import acyclicity, strongest_dag
 
 
 def test_a_two_cycle_costs_what_the_formula_gives_by_hand():

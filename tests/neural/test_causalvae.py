@@ -8,10 +8,10 @@ import torch
 from mc2vae_benchmarks.images.pendulum import TRUTH, Scenes, render
 from mc2vae_plugin import discover, load
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.neural.concepts import supervision
-from mc2vae_plugin.neural.concepts.graph import learn_concept_graph
-from mc2vae_plugin.neural.concepts.labels import read_labels
-from mc2vae_plugin.neural.concepts.reach import concept_reach
+from mc2vae_plugin.methods.causalvae import supervision
+from mc2vae_plugin.methods.causalvae.graph import learn_concept_graph
+from mc2vae_plugin.methods.causalvae.labels import read_labels
+from mc2vae_plugin.methods.causalvae.reach import concept_reach
 
 SIZE, SKY_ROWS = 12, 9
 LABELS = Scenes.draw(600, 0).labels()

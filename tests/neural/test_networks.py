@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from mc2vae_plugin.neural.autoencoder import Autoencoder, Reading
-from mc2vae_plugin.neural.networks import (
+from mc2vae_plugin.measurement.neural.autoencoder import Autoencoder, Reading
+from mc2vae_plugin.measurement.neural.networks import (
     PerSubject,
     convolutional_pair,
     pad_and_join,

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from mc2vae_plugin.data.batch import ChannelInfo
+from mc2vae_plugin.measurement.neural.calibration import calibrate_evidence, mixing
+from mc2vae_plugin.measurement.neural.start import start_channel
 from mc2vae_plugin.model.linear_channel import LinearChannel
-from mc2vae_plugin.neural.calibration import calibrate_evidence, mixing
-from mc2vae_plugin.neural.start import start_channel
 
 N, P = 2000, 8
 

@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal, norm
 
 from mc2vae_plugin import discover
 from mc2vae_plugin.errors import FitError, InputError
-from mc2vae_plugin.neural.paper_network import PaperNetwork
+from mc2vae_plugin.methods.paper.network import PaperNetwork
 
 
 def plain_elbo(network, x, noise, widths):

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from mc2vae_plugin.errors import FitError
-from mc2vae_plugin.neural.trainer import Schedule, train
+from mc2vae_plugin.measurement.neural.trainer import Schedule, train
 
 
 def run(loss, schedule, **keywords):

@@ -7,7 +7,7 @@ import pytest
 
 from mc2vae_plugin import FitError, Graph, InputError, discover
 from mc2vae_plugin.data.study import read_study
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.registry import Method
 from mc2vae_plugin.results import bootstrap

@@ -4,7 +4,7 @@ from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
 from mc2vae_plugin import InputError, Knowledge
-from mc2vae_plugin.knowledge import read_knowledge
+from mc2vae_plugin.graph.knowledge import read_knowledge
 
 NAMES = ["tau", "genes", "memory", "sleep"]
 

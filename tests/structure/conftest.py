@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mc2vae_plugin.fitting.moments import EvidenceMoments
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import chi2, jarque_bera
 
-from mc2vae_plugin.fitting.moments import standardise
+from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.cumulants import dependence, non_normality
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from mc2vae_plugin import kernels
-from mc2vae_plugin.fitting.moments import EvidenceMoments
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.simulate.latents import random_dag
 from mc2vae_plugin.structure.estimate import estimate_dag
 

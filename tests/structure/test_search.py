@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mc2vae_plugin.graph.equivalence import cpdag, extend, propagate
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.simulate.latents import random_dag
 from mc2vae_plugin.structure.arrows import Pattern
 from mc2vae_plugin.structure.estimate import estimate_dag

@@ -8,7 +8,7 @@ from mc2vae_adapters.toolkits import PROCESS_SETTINGS, import_toolkit
 from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.graph.equivalence import descendants
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 
 _toolkit = import_toolkit("causallearn.search.FCMBased.lingam")

@@ -12,8 +12,8 @@ from mc2vae_adapters.baselines.findings import check_option, findings
 from mc2vae_adapters.summaries import factor_score, tabulate
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.fitting.moments import positive_definite
 from mc2vae_plugin.graph.equivalence import cpdag
+from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 

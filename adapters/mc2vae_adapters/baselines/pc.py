@@ -10,7 +10,7 @@ from mc2vae_adapters.summaries import Summary, summarise
 from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.knowledge import Constraints
+from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 
 _toolkit = import_toolkit("causallearn.search.ConstraintBased.PC")

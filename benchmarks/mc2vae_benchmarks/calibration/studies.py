@@ -10,7 +10,7 @@ import pandas as pd
 from mc2vae_benchmarks.reporting.findings import Findings
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.progress import track
-from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.result import Result
 from mc2vae_plugin.simulate import Design, observe
 
 #: A latent's mean, given the earlier latents.

@@ -27,9 +27,9 @@ _READING_AND_SCORING = (
 #: What baselines and outside methods borrow. The whole core would outdate their runs needlessly.
 _SUMMARISING = (
     *("mc2vae_adapters.adjustment", "mc2vae_adapters.summaries"),
-    *("mc2vae_plugin.fitting.factor_analysis", "mc2vae_plugin.structure.order_search"),
+    *("mc2vae_plugin.measurement.factor_analysis", "mc2vae_plugin.structure.order_search"),
     *("mc2vae_plugin.graph", "mc2vae_plugin.kernels"),
-    *("mc2vae_plugin.neural.paper_network", "mc2vae_plugin.neural.trainer"),
+    *("mc2vae_plugin.methods.paper.network", "mc2vae_plugin.measurement.neural.trainer"),
 )
 
 

@@ -14,7 +14,7 @@ from mc2vae_plugin import discover
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.metrics import compare, equivalence_class, latent_recovery
 from mc2vae_plugin.progress import track
-from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.result import Result
 
 _OURS: dict[str, dict[str, Any]] = {
     "linear channels": {"decoder": "linear"},

@@ -13,7 +13,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.metrics import compare
 from mc2vae_plugin.presentation.canvas import new_picture
 from mc2vae_plugin.progress import track
-from mc2vae_plugin.results.result import Result
+from mc2vae_plugin.result import Result
 
 #: Each concept is set to these values, in standard deviations from its mean.
 _VALUES = (1.0, -1.0)

@@ -10,10 +10,10 @@ from mc2vae_benchmarks.hidden_channel import hidden_channel_error
 from mc2vae_plugin import discover
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.methods.paper import THRESHOLD
+from mc2vae_plugin.methods.acyclicity import strongest_dag
+from mc2vae_plugin.methods.paper.method import THRESHOLD
+from mc2vae_plugin.methods.paper.network import PUBLISHED, side_by_side, train_paper
 from mc2vae_plugin.metrics import compare, equivalence_class
-from mc2vae_plugin.neural.acyclicity import strongest_dag
-from mc2vae_plugin.neural.paper_network import PUBLISHED, side_by_side, train_paper
 from mc2vae_plugin.simulate import Design, observe, simulate
 
 #: Table 1: each channel's number of columns.

@@ -22,7 +22,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.simulate import Simulated
 
 if TYPE_CHECKING:
-    from mc2vae_plugin.results.result import Result
+    from mc2vae_plugin.result import Result
 
 TALL_WIDTH = 500
 CHUNK_ROWS = 50_000

@@ -9,7 +9,7 @@ import torch
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
-from mc2vae_plugin.fitting.evidence import as_tensors
+from mc2vae_plugin.measurement.evidence import as_tensors
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes
@@ -18,7 +18,7 @@ from mc2vae_plugin.results.queries.simulation import balanced_normals, latent_sc
 _TOP_COLUMNS = 3
 
 
-class Profile(NamedTuple):
+class _Measured(NamedTuple):
     """One channel of p columns and d latents."""
 
     loadings: Floats  # each column's correlation with each latent, (p, d)
@@ -61,7 +61,7 @@ def channel_tables(
 
 
 @torch.no_grad()
-def _of_model(model: MultiChannelVAE, sample: Batch) -> Iterator[Profile]:
+def _of_model(model: MultiChannelVAE, sample: Batch) -> Iterator[_Measured]:
     """Probe each decoder with latents spread as in the population, so any decoder will do."""
     centre, scale = latent_scale(model)
     xs, c = as_tensors(sample, "cpu")
@@ -80,10 +80,10 @@ def _of_model(model: MultiChannelVAE, sample: Batch) -> Iterator[Profile]:
         doubt = torch.linalg.inv(precision + torch.linalg.inv(prior))[:, 0, 0] / prior[0, 0]
         explained = signal.var(dim=0, correction=0).numpy() / variance
         reliability = 1 - doubt.mean().item() if len(doubt) else 0.0
-        yield Profile(loadings.clip(-1, 1), explained.clip(0, 1), reliability, channel.n_private)
+        yield _Measured(loadings.clip(-1, 1), explained.clip(0, 1), reliability, channel.n_private)
 
 
-def _of_summaries(fit: Fit, nodes: Nodes, sample: Batch) -> Iterator[Profile]:
+def _of_summaries(fit: Fit, nodes: Nodes, sample: Batch) -> Iterator[_Measured]:
     """Correlate the columns with a summary, which has no error model."""
     for m, x in enumerate(sample.channels.values()):
         seen = ~np.isnan(x)
@@ -92,7 +92,7 @@ def _of_summaries(fit: Fit, nodes: Nodes, sample: Batch) -> Iterator[Profile]:
         summary = summary - summary.mean(axis=0)
         spread = np.sqrt((centred**2).sum(axis=0)[:, None] * (seen.T @ summary**2))
         loadings = centred.T @ summary / np.maximum(spread, 1e-300)
-        yield Profile(loadings, loadings[:, 0] ** 2, np.nan, np.nan)
+        yield _Measured(loadings, loadings[:, 0] ** 2, np.nan, np.nan)
 
 
 def _variance(x: Floats) -> Floats:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools
-from mc2vae_plugin.fitting.factor_analysis import fit_factors
 from mc2vae_plugin.graph.equivalence import cpdag, descendants
+from mc2vae_plugin.measurement.factor_analysis import fit_factors
 from mc2vae_plugin.results.effects.linear import LinearEffects
 
 #: Each check raises a false alarm in about this share of sound studies, or fewer.

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.fitting.moments import EvidenceMoments
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.structure.estimate import DagEstimate, estimate_dag

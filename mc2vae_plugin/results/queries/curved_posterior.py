@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mc2vae_plugin.model.causal_layer import CausalLayer, Posterior
-from mc2vae_plugin.model.channel import Evidence
+from mc2vae_plugin.model.channel import Message
 from mc2vae_plugin.model.curves import bend_basis
 from mc2vae_plugin.model.linear_channel import apply_rowwise
 
@@ -15,7 +15,7 @@ _ROUNDS = 3
 _POINTS = 7
 
 
-def follow_curves(layer: CausalLayer, evidence: Sequence[Evidence], c: Tensor) -> Posterior:
+def follow_curves(layer: CausalLayer, evidence: Sequence[Message], c: Tensor) -> Posterior:
     """Return the posterior, refined where the layer bends.
 
     The layer's own posterior knows only covariances, so it learns nothing about a missing

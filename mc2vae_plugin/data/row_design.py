@@ -1,0 +1,32 @@
+"""Where each row stands in the study's design."""
+
+from dataclasses import dataclass, replace
+
+from mc2vae_plugin.arrays import Floats, Ints
+
+_BY_ROW = ("subject", "group", "weight", "time", "condition")
+
+
+@dataclass(frozen=True)
+class RowDesign:
+    """Arrays with an entry a row. None means that the user declared no such thing.
+
+    Subjects, groups and conditions are numbered from 0 in the sorted order of their labels.
+    """
+
+    #: Whose visit the row is.
+    subject: Ints | None = None
+    #: Rows of one group are not independent.
+    group: Ints | None = None
+    #: Survey weights, with a mean of 1 over the study.
+    weight: Floats | None = None
+    #: When the visit took place: the user's number, days for a date, or an ordered label's rank.
+    time: Floats | None = None
+    #: The row's site, batch or experiment, as a position in `conditions`.
+    condition: Ints | None = None
+    conditions: tuple[str, ...] = ()
+
+    def take(self, rows: Ints | slice) -> "RowDesign":
+        """Return the design of the given rows."""
+        given = {name: x[rows] for name in _BY_ROW if (x := getattr(self, name)) is not None}
+        return replace(self, **given)

@@ -1,0 +1,76 @@
+"""Whether a channel's scores keep the shape of its latent's distribution.
+
+Skewed or curved scores point along causal arrows only if the latent is what is skewed or curved.
+Bent columns, odd noise and selective gaps can all give a Gaussian latent the same look.
+"""
+
+import numpy as np
+import torch
+from scipy.special import chdtrc
+from torch import Tensor
+
+from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.measurement.channel_factors import ChannelFactors
+from mc2vae_plugin.measurement.moments import standardise
+from mc2vae_plugin.model.linear_channel import LinearChannel
+
+_ALPHA = 1e-4
+#: Noise may add this many standard errors to the scores' skewness or kurtosis.
+_NOISE_ALLOWANCE = 1.5
+#: More columns than this average their noise to a Gaussian.
+_MANY_COLUMNS = 500
+
+
+def bend_share(own: ChannelFactors, encoder: Floats) -> float:
+    """Return how much the scores' squares and cubes explain of the channel's other directions.
+
+    This is a sum of squared correlations, and zero where it could be chance.
+    """
+    t = own.residual.new_tensor(encoder.T) @ own.residual.T
+    (d, n), square = t.shape, t * t
+    basis = torch.cat([torch.ones_like(t[:1]), t, square, square * t])
+    gram, cross = (basis @ basis.T).cpu().numpy(), (basis.float() @ own.components).cpu().numpy()
+    root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
+    statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
+    freedom = 2 * d * max(cross.shape[1] - d, 1)
+    return (statistic - freedom) / n if chdtrc(freedom, statistic) < _ALPHA else 0.0
+
+
+def selectively_absent(scores: Floats, latent: int) -> bool:
+    """Tell whether lacking a score depends on other scores, which skews those who have it."""
+    absent = np.isnan(scores[:, latent])
+    if absent.mean() < 0.01:
+        return False
+    z, counts = standardise(scores)
+    statistic = (absent @ z) ** 2 / (absent.var() * counts + 1e-300)
+    return bool(chdtrc(1, statistic.max()) < 0.01 / len(counts))
+
+
+def uneven_error(precision: Floats, present: Bools) -> bool:
+    """Tell whether gaps leave some subjects so much noisier that the scores get heavy tails."""
+    if len(precision) == 1:
+        return False
+    variance = 1 + np.linalg.inv(precision[present]).diagonal(axis1=1, axis2=2)
+    kurtosis = 3 * (variance.var(axis=0) / variance.mean(axis=0) ** 2).max()
+    return bool(len(variance) * kurtosis**2 / 24 > _NOISE_ALLOWANCE**2)
+
+
+def odd_noise(channel: LinearChannel, x: Tensor, c: Tensor) -> bool:
+    """Tell whether the noise and private factors pass skewness or kurtosis on to the scores."""
+    if x.shape[1] > _MANY_COLUMNS:
+        return False
+    t = channel.encode(x, c).score
+    private = channel.infer_private(x, t, c)
+    private[x.isnan().all(dim=1)] = torch.nan
+    leftovers = torch.cat([x - channel.decode(t, private, c), private], dim=1)
+    z, counts = standardise(leftovers.cpu().numpy())
+    # What one standard deviation of each column's noise, then of each private factor, adds to t
+    unit = torch.cat([channel.noise_variance().sqrt().diag(), channel.private_loadings.T])
+    gain = channel.encode(unit + channel.offset, c.new_zeros(len(unit), c.shape[1])).score
+    weights = (gain / (1 + gain.square().sum(dim=0)).sqrt()).cpu().numpy()
+    squares = z * z
+    skew = np.einsum("ij,ij->j", squares, z) / counts @ weights**3
+    kurtosis = (np.einsum("ij,ij->j", squares, squares) / counts - 3) @ weights**4
+    return bool(
+        counts.max() * np.maximum(skew**2 / 6, kurtosis**2 / 24).max() > _NOISE_ALLOWANCE**2
+    )

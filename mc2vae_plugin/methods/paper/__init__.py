@@ -1,0 +1,1 @@
+"""The preprint's method, as published: its network and its training loop."""

@@ -1,0 +1,51 @@
+"""Wrap arrays and frames of the common libraries, without importing those libraries."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading.table import ArrayTable, FrameTable, Table
+
+
+def in_memory_table(data: Any, name: str) -> Table:
+    """Return the table for a pandas, polars, Arrow, AnnData, SciPy, torch or NumPy object."""
+    if isinstance(data, pd.DataFrame):
+        return FrameTable(data)
+    if isinstance(data, pd.Series):
+        return FrameTable(data.to_frame(name if data.name is None else data.name))
+    if hasattr(data, "obs_names") and hasattr(data, "X"):
+        table = in_memory_table(data.X, name)
+        table.index = pd.Index(data.obs_names)
+        if hasattr(data, "var_names"):
+            table.labels, table.named = list(data.var_names), True
+        return table
+    if hasattr(data, "to_df"):
+        return FrameTable(data.to_df())
+    if hasattr(data, "collect"):
+        return in_memory_table(data.collect(), name)
+    if hasattr(data, "to_pandas"):
+        return FrameTable(pd.DataFrame(data.to_pandas()), indexed=False)
+    if hasattr(data, "tocsr"):
+        return ArrayTable(data.tocsr())
+    return _array_table(data.detach().cpu() if hasattr(data, "detach") else data, name)
+
+
+def _array_table(data: Any, name: str) -> Table:
+    try:
+        masked = np.ma.isMaskedArray(data)
+        array = data.astype(float).filled(np.nan) if masked else np.asarray(data)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name!r} is ragged. Give every row the same length.") from error
+    if not 1 <= array.ndim <= 4:
+        found = f"has {array.ndim} dimensions" if array.ndim else f"is a {type(data).__name__}"
+        raise InputError(
+            f"{name!r} {found}. Pass a table or an array with a row a subject, or images of "
+            "shape (subjects, height, width) or (subjects, height, width, colours)."
+        )
+    if array.dtype.kind in "biuf":
+        return ArrayTable(array[:, None] if array.ndim == 1 else array)
+    if array.ndim > 2:
+        raise InputError(f"The images of {name!r} have type {array.dtype}. Pass real numbers.")
+    return FrameTable(pd.DataFrame(array).infer_objects(), indexed=False)

@@ -1,0 +1,171 @@
+"""One table of input, whose cells are read on demand and never changed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mc2vae_plugin.arrays import Bools, Ints
+from mc2vae_plugin.limits import MAX_COLUMNS, MAX_SUBJECTS, refuse_above
+from mc2vae_plugin.names import Names
+from mc2vae_plugin.reading.header import ROW_LABELS, is_id_name
+
+Rows: TypeAlias = Ints | slice
+#: Numbers of any type and memory order, perhaps a view of the caller's data.
+Numbers: TypeAlias = NDArray[Any]
+
+#: A table of up to this many cells may be copied, or loaded from its file, in one piece.
+SMALL_CELLS = 25_000_000
+#: Ids and saved row labels are looked for among this many columns at each end of a table.
+_EDGE = 10
+
+
+class Table(ABC):
+    """Labelled columns, with a row a subject."""
+
+    #: The subjects' labels, or None if rows can only be matched by position.
+    index: pd.Index | None = None
+    #: The column that `index` was taken from.
+    key: int | None = None
+    #: False if the labels are mere positions.
+    named = True
+    image_shape: tuple[int, ...] | None = None
+    #: The decimal mark that the table's file uses; see `cells.decimal_mark`.
+    decimal = ""
+    #: True if reaching any row costs a pass over the whole table.
+    sequential = False
+    #: Rows of a file that hold nothing.
+    blank_rows: Sequence[int] = ()
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, labels: Sequence[Hashable], length: int, numeric: Bools) -> None:
+        refuse_above(MAX_SUBJECTS, length, "rows", "Pass a random sample of the subjects.")
+        refuse_above(MAX_COLUMNS, len(labels), "columns", "Keep the most variable columns.")
+        self.labels, self.length, self.numeric = labels, length, numeric
+
+    @cached_property
+    def names(self) -> Names:
+        """Looks up columns by name."""
+        return Names(self.labels)
+
+    def bookkeeping(self) -> set[int]:
+        """Return the columns that label the rows and measure nothing."""
+        return self._row_labels if self.key is None else self._row_labels | {self.key}
+
+    @cached_property
+    def outer_columns(self) -> Sequence[int]:
+        """The named columns near either end, which is where ids are kept."""
+        positions = range(len(self.labels) if self.named else 0)
+        return positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
+
+    @cached_property
+    def _row_labels(self) -> set[int]:
+        named = [j for j in self.outer_columns if ROW_LABELS.fullmatch(str(self.labels[j]))]
+        return set(filter(self.could_label, named))
+
+    def could_label(self, position: int) -> bool:
+        """Say whether a column holds distinct words or whole numbers, or is named as ids are."""
+        if self.numeric[position] and (self.numbers(np.array([position]), slice(5)) % 1 > 0).any():
+            return False
+        values = self.column(position).dropna()
+        whole = not self.numeric[position] or bool((values.astype(float) % 1 == 0).all())
+        return whole and len(values) > 0 and (values.is_unique or is_id_name(self.labels[position]))
+
+    @abstractmethod
+    def numbers(self, columns: Ints, rows: Rows) -> Numbers:
+        """Return some rows of numeric columns."""
+
+    def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
+        """Yield all rows of numeric columns, `size` at a time."""
+        for start in range(0, self.length, size):
+            yield self.numbers(columns, slice(start, start + size))
+
+    def column(self, position: int) -> "pd.Series[Any]":
+        """Return one whole column, of any type."""
+        return pd.Series(self.numbers(np.array([position]), slice(None))[:, 0])
+
+
+class ArrayTable(Table):
+    """A dense or sparse (n, p) array of numbers, or a stack of images."""
+
+    def __init__(self, array: Any) -> None:
+        width = int(np.prod(array.shape[1:]))
+        super().__init__(range(width), array.shape[0], np.broadcast_to(True, width))
+        self.named = False
+        self.image_shape = tuple(array.shape[1:]) if array.ndim > 2 else None
+        self._array = array
+
+    def numbers(self, columns: Ints, rows: Rows) -> Numbers:
+        return pick(self._array, columns, rows)
+
+
+class FrameTable(Table):
+    """A DataFrame."""
+
+    def __init__(self, frame: pd.DataFrame, indexed: bool = True) -> None:
+        dtypes = frame.dtypes.tolist()
+        kinds = {dtype: dtype.kind in "biuf" for dtype in set(dtypes)}
+        numeric = np.ones(len(dtypes), dtype=bool)
+        if not all(kinds.values()):
+            numeric = np.array([kinds[dtype] for dtype in dtypes])
+        labels: list[Any] = frame.columns.tolist()
+        if frame.columns.nlevels == 2:
+            # Beside two-level labels, pandas files a plain column under (name, "").
+            labels = [label[0] if label[1] == "" else label for label in labels]
+        super().__init__(labels, len(frame), numeric)
+        self.frame = frame
+        self.index = frame.index if indexed else None
+        self.named = not is_default(frame.columns)
+        self._nullable = not all(isinstance(dtype, np.dtype) for dtype in kinds)
+
+    @cached_property
+    def _whole(self) -> Numbers | None:
+        small = self.frame.size <= SMALL_CELLS and self.numeric.all()
+        return self._floats(self.frame) if small else None
+
+    def _floats(self, frame: pd.DataFrame) -> Numbers:
+        return frame.to_numpy(float, na_value=np.nan) if self._nullable else frame.to_numpy(float)
+
+    def numbers(self, columns: Ints, rows: Rows) -> Numbers:
+        if self._whole is not None:
+            return pick(self._whole, columns, rows)
+        return self._floats(self.frame.iloc[:, _as_slice(columns)].iloc[rows])
+
+    def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
+        for start in range(0, self.length, size):
+            yield self._floats(self.frame.iloc[start : start + size].iloc[:, _as_slice(columns)])
+
+    def column(self, position: int) -> "pd.Series[Any]":
+        return self.frame.iloc[:, position]
+
+
+def is_default(index: pd.Index) -> bool:
+    """Say whether an index is the 0, 1, 2, ... that pandas gives when nobody labels anything."""
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
+        0,
+        1,
+        None,
+    )
+
+
+def pick(array: Any, columns: Ints, rows: Rows) -> Numbers:
+    """Return rows and columns of a dense or sparse array, as a view where that is possible."""
+    across = _as_slice(columns)
+    if not isinstance(array, np.ndarray):
+        return np.asarray(array[rows][:, across].toarray())
+    if array.ndim != 2:
+        part = array[rows]
+        return np.asarray(part.reshape(len(part), int(np.prod(array.shape[1:])))[:, across])
+    if isinstance(rows, slice) or isinstance(across, slice):
+        return np.asarray(array[rows, across])
+    return np.asarray(array[np.ix_(rows, across)])
+
+
+def _as_slice(columns: Ints) -> Rows:
+    if len(columns) and (columns[1:] - columns[:-1] == 1).all():
+        return slice(int(columns[0]), int(columns[-1]) + 1)
+    return columns

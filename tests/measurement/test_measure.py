@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from mc2vae_plugin.data.study import read_study
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.measurement.free_covariance import Readings, fit_gaussian
+from mc2vae_plugin.measurement.measure import measure
+from mc2vae_plugin.simulate import Design, simulate
+
+
+def measured(design, seed=0, **options):
+    study = simulate(design, seed)
+    return study, measure(read_study(study.data, covariates=study.covariates)[0], **options)
+
+
+def test_em_agrees_with_the_closed_form_for_one_gappy_variable():
+    rng = np.random.default_rng(0)
+    values = rng.multivariate_normal([1, -1], [[1, 0.6], [0.6, 2]], 3000)
+    values = values[np.argsort(values[:, 0])]
+    x, y = values[:, 0], values[:2000, 1].copy()
+    values[2000:, 1] = np.nan
+    readings = Readings(values, np.array([0, 2000, 3000]), np.zeros((2, 2, 1)))
+    fit = fit_gaussian(readings, np.zeros((2, 2)))
+    slope, intercept = np.polyfit(x[:2000], y, 1)
+    left = np.var(y - slope * x[:2000])
+    assert fit.mean == pytest.approx([x.mean(), intercept + slope * x.mean()], abs=0.01)
+    assert fit.covariance[1] == pytest.approx(
+        [slope * x.var(), left + slope**2 * x.var()], abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"columns": (2, 2)},
+        {"private_factors": 2, "columns": (12, 20)},
+        {"absent_channels": 0.25, "absent_cells": 0.05},
+    ],
+    ids=["plain", "two columns", "private factors", "gaps"],
+)
+def test_the_latents_correlation_is_recovered_without_shrinkage(changes):
+    study, found = measured(Design(6000, 4, 5, reliability=(0.65, 0.75), **changes))
+    assert np.abs(found.moments.covariance) == pytest.approx(
+        study.latents.corr().abs().to_numpy(), abs=0.06
+    )
+
+
+def test_the_stated_error_is_the_scores_real_error():
+    study, found = measured(Design(6000, 4, 5, private_factors=1, columns=(8, 12)))
+    truth = study.latents.to_numpy()
+    errors = found.scores * np.sign((found.scores * truth).sum(axis=0)) - truth
+    assert found.moments.error.diagonal() == pytest.approx(errors.var(axis=0), rel=0.1)
+
+
+def test_a_channel_gets_as_many_latents_as_it_shares():
+    rng = np.random.default_rng(0)
+    causes = rng.standard_normal((2000, 3))
+    blocks = {
+        "hub": causes,
+        **{f"leaf{k}": causes[:, [k]] + rng.normal(size=(2000, 1)) for k in (0, 1)},
+    }
+    data = {
+        name: s @ rng.normal(size=(s.shape[1], 12)) + rng.normal(size=(2000, 12))
+        for name, s in blocks.items()
+    }
+    cohort = read_study(data)[0]
+    found = measure(cohort)
+    assert found.moments.sizes == (2, 1, 1)
+    assert found.model.channels[0].n_private == 1
+    assert measure(cohort, latents=1).moments.sizes == (1, 1, 1)
+    assert measure(cohort, latents={"hub": 3}).moments.sizes == (3, 1, 1)
+
+
+def test_a_bend_is_no_second_latent_with_or_without_a_covariate():
+    rng = np.random.default_rng(0)
+    age, a, b = rng.standard_normal((3, 2000))
+    data = {}
+    for name, s in {"a": 0.6 * age + 0.8 * a, "b": 0.5 * age + 0.7 * a + 0.5 * b}.items():
+        shapes = np.column_stack([s, -s, np.tanh(s), s**2, np.abs(s), np.cos(s)])
+        data[name] = shapes + 0.3 * rng.standard_normal(shapes.shape)
+    for covariates in (None, age[:, None]):
+        assert measure(read_study(data, covariates=covariates)[0]).moments.sizes == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("latents", "message"),
+    [(0, "positive"), ("two", "positive"), ({"z": 1}, "not a channel"), ({"a": 4}, "3 usable")],
+)
+def test_bad_numbers_of_latents_are_refused(latents, message):
+    data = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 50, 3)), strict=True))
+    with pytest.raises(InputError, match=message):
+        measure(read_study(data)[0], latents)
