@@ -4,6 +4,7 @@ from causallearn.graph.Edge import Edge
 from causallearn.graph.Endpoint import Endpoint
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
+from causallearn.search.ScoreBased.GES import ges
 from causallearn.utils.cit import CIT
 
 from mc2vae_adapters import from_causal_learn, register_channel_test, to_causal_learn
@@ -22,16 +23,42 @@ def test_a_result_becomes_a_general_graph(noisy_result):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_any_graph_survives_the_round_trip(seed):
-    matrix = (np.random.default_rng(seed).random((6, 6)) < 0.4) & ~np.eye(6, dtype=bool)
-    graph = Graph("fbdace", matrix)
+    rng = np.random.default_rng(seed)
+    joined = np.triu(rng.random((6, 6)) < 0.6, 1)
+    graph = Graph.from_marks("fbdace", rng.integers(1, 4, (6, 6)) * (joined | joined.T))
     assert from_causal_learn(to_causal_learn(graph)) == graph
 
 
-@pytest.mark.parametrize("mark", [Endpoint.ARROW, Endpoint.CIRCLE])
-def test_an_arrowhead_without_a_tail_claims_no_cause(mark):
+@pytest.mark.parametrize(
+    ("ends", "ours", "theirs"),
+    [
+        ((Endpoint.TAIL, Endpoint.ARROW), "->", "a --> b"),
+        ((Endpoint.ARROW, Endpoint.ARROW), "<->", "a <-> b"),
+        ((Endpoint.CIRCLE, Endpoint.ARROW), "o->", "a o-> b"),
+        ((Endpoint.CIRCLE, Endpoint.CIRCLE), "o-o", "a o-o b"),
+    ],
+)
+def test_marks_stay_at_their_own_ends(ends, ours, theirs):
     general = to_causal_learn(Graph("ab", np.zeros((2, 2))))
-    general.add_edge(Edge(*general.get_nodes(), mark, Endpoint.ARROW))
-    assert from_causal_learn(general).undirected_edges == [("a", "b")]
+    general.add_edge(Edge(*general.get_nodes(), *ends))
+    graph = from_causal_learn(general)
+    assert graph.symbol("a", "b") == ours
+    assert [str(edge) for edge in to_causal_learn(graph).get_graph_edges()] == [theirs]
+
+
+def test_what_ges_returns_is_taken_whole():
+    a, b, noise = np.random.default_rng(0).standard_normal((3, 500))
+    found = ges(np.column_stack([a, b, a + b + noise]), node_names=list("abc"))
+    assert from_causal_learn(found).directed_edges == [("a", "c"), ("b", "c")]
+
+
+def test_what_a_graph_cannot_hold_is_refused():
+    general = to_causal_learn(Graph("ab", [[0, 1], [0, 0]]))
+    with pytest.raises(InputError, match="but got a ndarray"):
+        from_causal_learn(general.graph)
+    general.add_edge(Edge(*general.get_nodes(), Endpoint.ARROW, Endpoint.ARROW))
+    with pytest.raises(InputError, match="joins a pair twice"):
+        from_causal_learn(general)
 
 
 def test_pc_finds_the_graph_with_our_test_where_fishers_fails(noisy, noisy_result):
@@ -47,12 +74,12 @@ def test_pc_finds_the_graph_with_our_test_where_fishers_fails(noisy, noisy_resul
 def test_fci_runs_on_some_of_the_channels(noisy_result):
     names = ["memory", "genes", "amyloid", "sleep"]
     scores, options = noisy_result.latents[names].to_numpy(), {"show_progress": False}
-    found, _ = fci(
+    found = fci(
         scores, register_channel_test(), 0.01, result=noisy_result, node_names=names, **options
     )
     graph = from_causal_learn(found)
     assert graph.directed_edges == [("amyloid", "memory")]
-    assert graph.undirected_edges == [("genes", "amyloid"), ("amyloid", "sleep")]
+    assert graph.symbol("genes", "amyloid") == graph.symbol("sleep", "amyloid") == "o->"
 
 
 def test_other_data_or_a_baseline_are_refused(noisy, noisy_result):
