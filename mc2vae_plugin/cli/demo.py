@@ -18,7 +18,7 @@ from mc2vae_plugin.errors import InputError
 
 if TYPE_CHECKING:
     from mc2vae_plugin.graph import Graph
-    from mc2vae_plugin.presentation.tables import Table
+    from mc2vae_plugin.presentation.tables import TextTable
     from mc2vae_plugin.simulate import Simulated
 
 #: Each study's function in `simulate`.
@@ -96,9 +96,9 @@ def _keep(folder: Path, out: Path) -> None:
             shutil.copyfile(source, draft)
 
 
-def _comparison(simulated: "Simulated", found: Mapping[str, "Graph"]) -> "Table":
+def _comparison(simulated: "Simulated", found: Mapping[str, "Graph"]) -> "TextTable":
     """Return a row for each pair that any graph joins, and a last one of distances."""
-    from mc2vae_plugin.presentation.tables import Table
+    from mc2vae_plugin.presentation.tables import TextTable
 
     truth = simulated.truth
     rows = []
@@ -110,7 +110,7 @@ def _comparison(simulated: "Simulated", found: Mapping[str, "Graph"]) -> "Table"
     rows.sort(key=lambda row: row[1] == "no edge")
     distances = [str(mc2vae_plugin.metrics.compare(graph, truth).shd) for graph in found.values()]
     headings = ["Pair", "Truth", *found]
-    return Table(headings, [False] * len(headings), [*rows, ("SHD", "", *distances)])
+    return TextTable(headings, [False] * len(headings), [*rows, ("SHD", "", *distances)])
 
 
 def _mark(graph: "Graph", a: str, b: str) -> str:

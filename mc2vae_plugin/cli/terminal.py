@@ -44,7 +44,7 @@ class Screen:
         self.line()
         self.line(text, "bold")
 
-    def table(self, title: str, data: tables.Table) -> None:
+    def table(self, title: str, data: tables.TextTable) -> None:
         """Print a section that holds one table, unless the table is empty."""
         if not data:
             return

@@ -25,7 +25,7 @@ SWEEPS = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     """Where everything goes. The y axis points down."""
 
     #: (M, 2): each box's centre.
@@ -35,7 +35,7 @@ class Layout:
     routes: dict[tuple[int, int], Floats]
 
 
-def lay_out(adjacency: Bools, widths: Floats, height: float) -> Layout:
+def lay_out(adjacency: Bools, widths: Floats, height: float) -> Placement:
     """Place boxes of the given widths. Undirected edges and cycles are allowed."""
     pairs = _downward_pairs(adjacency)
     levels = _levels(len(adjacency), pairs)
@@ -58,7 +58,7 @@ def lay_out(adjacency: Bools, widths: Floats, height: float) -> Layout:
         for level, (a, b) in enumerate(pairwise(chain), start=levels[chain[0]]):
             points += [(ports[a, b], tops[level] + height), (ports[b, a], tops[level + 1])]
         routes[chain[0], chain[-1]] = np.array(points)
-    return Layout(centres, routes)
+    return Placement(centres, routes)
 
 
 def _downward_pairs(adjacency: Bools) -> list[tuple[int, int]]:

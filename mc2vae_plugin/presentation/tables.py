@@ -21,7 +21,7 @@ _SUPPORT: Columns = {
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells that are ready to show. Without rows it is false."""
 
     headings: list[str]
@@ -33,7 +33,7 @@ class Table:
         return bool(self.rows)
 
 
-def tabulate(frame: pd.DataFrame, columns: Columns) -> Table:
+def tabulate(frame: pd.DataFrame, columns: Columns) -> TextTable:
     """Return those of `columns` that `frame` has and that hold anything."""
     headings, numeric, cells = [], [], []
     for name, (heading, show) in columns.items():
@@ -42,7 +42,7 @@ def tabulate(frame: pd.DataFrame, columns: Columns) -> Table:
             headings.append(heading)
             numeric.append(frame[name].dtype.kind in "iuf")
             cells.append(texts)
-    return Table(headings, numeric, list(zip(*cells, strict=True)))
+    return TextTable(headings, numeric, list(zip(*cells, strict=True)))
 
 
 def headline(result: "Analysis") -> str:
@@ -72,7 +72,7 @@ def edge_kinds(result: "Analysis") -> list[str]:
     return kinds
 
 
-def edges_table(result: "Analysis", arrow: str = "→", line: str = "—") -> Table:
+def edges_table(result: "Analysis", arrow: str = "→", line: str = "—") -> TextTable:
     """Return a row an edge."""
     unsigned = [k if k not in ("positive", "negative") else "" for k in edge_kinds(result)]
     columns: Columns = {
@@ -88,13 +88,13 @@ def edges_table(result: "Analysis", arrow: str = "→", line: str = "—") -> Ta
     return tabulate(result.edges.assign(unsigned=unsigned), columns)
 
 
-def near_misses_table(result: "Analysis") -> Table:
+def near_misses_table(result: "Analysis") -> TextTable:
     """Return the edges that the graph lacks but many bootstrap refits had."""
     ends: Columns = {"source": ("From", printable), "target": ("To", printable)}
     return tabulate(result.near_misses, {**ends, **_SUPPORT})
 
 
-def channels_table(result: "Analysis") -> Table:
+def channels_table(result: "Analysis") -> TextTable:
     """Return a row a channel: how well it is measured, and by which columns."""
     channels = result.diagnostics.channels
     missing = channels[["absent", "gaps"]].any()
@@ -111,7 +111,7 @@ def channels_table(result: "Analysis") -> Table:
     return tabulate(channels, columns)
 
 
-def treatments_table(result: "Analysis") -> Table:
+def treatments_table(result: "Analysis") -> TextTable:
     """Return a row for each group of a channel's columns that were treated alike."""
     groups = result.columns.groupby(["channel", "treatment"], sort=False, dropna=False)["column"]
     frame = groups.agg(count="size", names=lambda names: listed(map(str, names), 4)).reset_index()
@@ -124,21 +124,21 @@ def treatments_table(result: "Analysis") -> Table:
     return tabulate(frame, columns)
 
 
-def covariates_table(result: "Analysis") -> Table:
+def covariates_table(result: "Analysis") -> TextTable:
     """Return each covariate's direct effect on each latent, with the longer side in rows."""
     effects, corner = result.covariate_effects, "Latent"
     if effects.empty:
-        return Table([], [], [])
+        return TextTable([], [], [])
     if len(effects) > max(effects.shape[1], 6):
         effects, corner = effects.T, "Covariate"
-    return Table(
+    return TextTable(
         [corner, *map(printable, effects.index)],
         [False, *[True] * len(effects)],
         [(printable(name), *map(decimal, values)) for name, values in effects.items()],
     )
 
 
-def pairs_table(pairs: pd.DataFrame, most: int = 5) -> Table:
+def pairs_table(pairs: pd.DataFrame, most: int = 5) -> TextTable:
     """Return the pairs that a check flagged, or its worst few if there are fewer."""
     columns: Columns = {
         "first": ("Channel", printable),

@@ -77,7 +77,9 @@ def test_a_result_without_edges_has_typed_empty_tables(simulate):
 def test_a_result_ignores_later_changes_to_the_data(simulate):
     data = {k: x.to_numpy() for k, x in simulate({"a": {}, "b": {"a": 0.7}}, n=300).data.items()}
     data = {name: (x - x.mean(axis=0)) / x.std(axis=0) for name, x in data.items()}
-    expected, result = discover({name: x.copy() for name, x in data.items()}), discover(data)
+    # The twin keeps the memory order, which decides how sums round. pandas 3 gives Fortran order.
+    twin = {name: x.copy(order="K") for name, x in data.items()}
+    expected, result = discover(twin), discover(data)
     for x in data.values():
         x[:] = np.nan
     assert repr(result) == repr(expected)

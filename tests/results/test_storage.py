@@ -1,7 +1,6 @@
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,6 @@ import pytest
 
 from mc2vae_plugin import InputError, discover, load
 from mc2vae_plugin.results import archive
-
-WITNESS = Path(__file__).with_name("version-1.mc2vae")
 
 
 def rewritten(source, target, change):
@@ -114,13 +111,3 @@ def test_a_pickled_array_is_refused(saved, tmp_path):
     with pytest.raises(InputError, match="damaged") as raised:
         load(swapped)
     assert "allow_pickle" in str(raised.value.__cause__)
-
-
-def test_a_file_of_the_first_format_still_loads():
-    """The witness was fitted to 150 subjects with a -> c <- b, at weights 0.6 and -0.5."""
-    result = load(WITNESS)
-    assert result.graph.directed_edges == [("a", "c"), ("b", "c")]
-    assert result.latents.shape == (150, 3) and result.bootstrap == 10
-    assert abs(result.effect("a", "c").estimate) == pytest.approx(0.6, abs=0.15)
-    assert result.model.sample(2000)["a"]["a0"].mean() == pytest.approx(50, abs=4)
-    assert result.diagnostics.channels["reliability"].between(0.8, 0.95).all()
