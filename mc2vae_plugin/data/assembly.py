@@ -1,7 +1,7 @@
 """Assemble blocks and their scales into a cohort."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,9 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
-from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.limits import MAX_CELLS, refuse_above
-from mc2vae_plugin.reading.table import Rows
+from mc2vae_plugin.reading.table import Numbers, Rows
 
 _BATCH_CELLS = 2_000_000
 
@@ -30,41 +29,48 @@ def sample_rows(subjects: int, width: int) -> Rows:
 
 def assemble(
     scales: Mapping[str, ChannelScale],
+    covariate_scale: ChannelScale | None,
     blocks: Mapping[str, Block],
-    values: Mapping[str, Floats],
+    covariate_block: Block | None,
+    sample: Batch,
     index: pd.Index,
 ) -> Cohort:
-    """Return the cohort whose sample is `values`. A channel without a block is all gaps."""
-    sample = _batch(scales, values, min(len(index), SAMPLE_ROWS))
-    streamed = {name: blocks[name] for name in values} if len(index) > SAMPLE_ROWS else {}
-    channels = tuple(scale.info for name, scale in scales.items() if name != COVARIATES)
-    covariates = scales[COVARIATES].info.columns if COVARIATES in scales else ()
-    return Cohort(channels, covariates, index, sample, _Batches(scales, streamed, sample))
+    """Return the cohort of `sample`. A channel or covariates without a block are all gaps."""
+    channels = tuple(scale.info for scale in scales.values())
+    covariates = covariate_scale.info.columns if covariate_scale else ()
+    if len(index) == len(sample):
+        # The blocks are let go, so that the input can be freed.
+        return Cohort(channels, covariates, index, sample, partial(iter, [sample]))
+    batches = partial(_stream, scales, covariate_scale, blocks, covariate_block)
+    return Cohort(channels, covariates, index, sample, batches)
 
 
-@dataclass(frozen=True)
-class _Batches:
-    scales: Mapping[str, ChannelScale]
-    #: Empty if the sample is the whole study, so that the input can be freed.
-    blocks: Mapping[str, Block]
-    sample: Batch
+def to_batch(
+    scales: Mapping[str, ChannelScale],
+    covariate_scale: ChannelScale | None,
+    cells: Mapping[str, Numbers],
+    covariate_cells: Numbers | None,
+) -> Batch:
+    """Put cells on the working scale, with gaps for what is not given."""
+    rows = len(next(iter(cells.values())))
 
-    def __call__(self) -> Iterator[Batch]:
-        if not self.blocks:
-            yield self.sample
-            return
-        size = max(64, _BATCH_CELLS // sum(len(block.labels) for block in self.blocks.values()))
-        streams = [block.stream(size) for block in self.blocks.values()]
-        for chunks in zip(*streams, strict=True):
-            pairs = zip(self.blocks, chunks, strict=True)
-            values = {name: self.scales[name].apply(chunk) for name, chunk in pairs}
-            yield _batch(self.scales, values, len(chunks[0]))
+    def working(scale: ChannelScale | None, raw: Numbers | None) -> Floats:
+        if scale and raw is not None:
+            return scale.apply(raw)
+        return np.full((rows, len(scale.info.columns) if scale else 0), np.nan)
+
+    channels = {name: working(scale, cells.get(name)) for name, scale in scales.items()}
+    return Batch(channels, working(covariate_scale, covariate_cells))
 
 
-def _batch(scales: Mapping[str, ChannelScale], values: Mapping[str, Floats], rows: int) -> Batch:
-    channels = {
-        name: values[name] if name in values else np.full((rows, len(scale.info.columns)), np.nan)
-        for name, scale in scales.items()
-    }
-    covariates = channels.pop(COVARIATES, np.empty((rows, 0)))
-    return Batch(channels, covariates)
+def _stream(
+    scales: Mapping[str, ChannelScale],
+    covariate_scale: ChannelScale | None,
+    blocks: Mapping[str, Block],
+    covariate_block: Block | None,
+) -> Iterator[Batch]:
+    every = [*blocks.values(), *([covariate_block] if covariate_block else [])]
+    size = max(64, _BATCH_CELLS // sum(len(block.labels) for block in every))
+    for chunks in zip(*(block.stream(size) for block in every), strict=True):
+        cells = dict(zip(blocks, chunks, strict=False))
+        yield to_batch(scales, covariate_scale, cells, chunks[-1] if covariate_block else None)

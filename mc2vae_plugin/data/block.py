@@ -11,7 +11,7 @@ import pandas as pd
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.grouping import COVARIATES, Selection
+from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, refuse_above
 from mc2vae_plugin.names import listing
@@ -26,9 +26,9 @@ _GROUP_NAME = re.compile(
 )
 
 
-def describe_column(channel: str, label: Hashable) -> str:
-    """Name a column at the start of a message."""
-    if channel == COVARIATES:
+def describe_column(channel: str | None, label: Hashable) -> str:
+    """Name a column at the start of a message. A covariate has no channel."""
+    if channel is None:
         return f"Covariate {str(label)!r}"
     return f"Column {str(label)!r} of channel {channel!r}"
 
@@ -87,9 +87,9 @@ class _Part:
 
 
 class Block:
-    """A channel, or the covariates. A categorical cell holds the position of its level."""
+    """A channel, or without a name the covariates. A category's cell is its level's position."""
 
-    def __init__(self, name: str, subjects: int) -> None:
+    def __init__(self, name: str | None, subjects: int) -> None:
         self.name, self.subjects = name, subjects
         self.labels: list[Hashable] = []
         self.categories: dict[int, Categories] = {}
@@ -108,7 +108,7 @@ class Block:
         self.labels += selection.labels
         self._parts.append(part)
         as_category = {j for j, kind in declared.types.items() if kind == "categorical"}
-        if fitted is None and self.name == COVARIATES:
+        if fitted is None and self.name is None:
             coded = (
                 j for j, c in enumerate(selection.columns, offset) if _numbers_groups(table, c)
             )
@@ -146,7 +146,7 @@ class Block:
         if found is None:
             return cells
         if is_free_text(found, len(values)):
-            if named or kind or self.name == COVARIATES:
+            if named or kind or self.name is None:
                 raise InputError(
                     f"{where} has {len(found.levels):,} levels ({listing(found.levels, 3)}), and "
                     f"the limit for a category is {MAX_LEVELS}, or half the subjects. Merge "

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.grouping import COVARIATES
-from mc2vae_plugin.data.learning import Learnt
+from mc2vae_plugin.data.learning import ScaledSample
 from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_OVERLAP, MIN_SUBJECTS
 from mc2vae_plugin.names import listing
 
 
-def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str, str]:
+def unusable_channels(
+    learnt: Mapping[str, ScaledSample], covariates: ScaledSample | None, inferred: bool
+) -> dict[str, str]:
     """Return the channels that add nothing, with the reason for each.
 
     Only a channel that was `inferred` from a column's label may be dropped; the user's own
@@ -22,7 +23,7 @@ def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str,
     """
     reasons = {}
     for name, channel in learnt.items():
-        if name != COVARIATES and not len(channel.scale.kept):
+        if not len(channel.scale.kept):
             remarks, labels = channel.scale.remarks, channel.scale.columns.labels
             reasons[name] = ", ".join(dict.fromkeys(remarks.values())) or "constant"
             if not inferred or len(labels) > 1:
@@ -30,28 +31,28 @@ def unusable_channels(learnt: Mapping[str, Learnt], inferred: bool) -> dict[str,
                     f"Channel {name!r} has no usable column: {listing(labels)} "
                     f"({reasons[name]:.200}). Give it a column that varies, or leave it out."
                 )
-    usable = {name: channel for name, channel in learnt.items() if len(channel.scale.kept)}
-    for name, where, reason in _Pool(usable).redundant():
-        if not inferred or name == COVARIATES or len(learnt[name].scale.columns.labels) > 1:
+    # Covariates come first, since of two equal columns it is the later that goes.
+    usable = [c for c in (covariates, *learnt.values()) if c and len(c.scale.kept)]
+    for owner, where, reason in _Pool(usable).redundant():
+        if not inferred or owner is None or len(learnt[owner].scale.columns.labels) > 1:
             raise InputError(
                 f"{where} is a {reason}. Shared data would show up as an edge, so keep it in "
                 "one place only."
             )
-        reasons[name] = reason
+        reasons[owner] = reason
     return reasons
 
 
 class _Pool:
     """The varying working columns of all channels, numbered consecutively."""
 
-    def __init__(self, learnt: Mapping[str, Learnt]) -> None:
-        # Covariates come first, since of two equal columns it is the later that goes.
-        self.channels = [learnt[name] for name in sorted(learnt, key=lambda n: n != COVARIATES)]
+    def __init__(self, channels: list[ScaledSample]) -> None:
+        self.channels = channels
         self.kept = [c.scale.kept[c.linear.varies[c.scale.kept]] for c in self.channels]
         self.owner = np.repeat(np.arange(len(self.kept)), [len(k) for k in self.kept])
         self.column = np.concatenate([*self.kept, np.empty(0, dtype=int)])
 
-    def redundant(self) -> Iterator[tuple[str, str, str]]:
+    def redundant(self) -> Iterator[tuple[str | None, str, str]]:
         """Yield (channel, column, reason) for columns that repeat those of other channels."""
         if len(self.channels) < 2:
             return
@@ -99,9 +100,9 @@ class _Pool:
         ]
 
 
-def refuse_thin_overlap(learnt: Mapping[str, Learnt]) -> None:
+def refuse_thin_overlap(learnt: Mapping[str, ScaledSample]) -> None:
     """Raise if a channel, or a pair of channels, is observed for too few subjects."""
-    names = [name for name in learnt if name != COVARIATES]
+    names = list(learnt)
     # A subject with a value in the first column is present, which settles most studies.
     if not any(np.isnan(learnt[name].values[:, 0]).any() for name in names):
         return

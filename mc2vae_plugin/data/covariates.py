@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.learning import Learnt
+from mc2vae_plugin.data.learning import ScaledSample
 from mc2vae_plugin.data.treatments.groups import names_groups
 from mc2vae_plugin.data.treatments.squares import Squares
 from mc2vae_plugin.reading.table import Numbers
 
 
 def coded_groups(
-    covariates: Learnt, raw: Numbers, channels: Sequence[Floats], declared: Collection[int]
+    covariates: ScaledSample, raw: Numbers, channels: Sequence[Floats], declared: Collection[int]
 ) -> list[int]:
     """Return the user's numeric columns that act as categories, other than `declared` ones."""
     columns = covariates.scale.columns
@@ -23,8 +23,8 @@ def coded_groups(
 
 
 def with_squares(
-    covariates: Learnt, channels: Sequence[Floats], declared: Collection[int]
-) -> Learnt:
+    covariates: ScaledSample, channels: Sequence[Floats], declared: Collection[int]
+) -> ScaledSample:
     """Add a square for each column with a curved effect, other than `declared` ones."""
     scale = covariates.scale
     source = (scale.indicators.source[scale.kept] if scale.indicators else scale.kept).tolist()

@@ -34,33 +34,52 @@ def numeric_codes(missing: Mapping[str, list[int] | None]) -> list[tuple[float, 
 
 
 def read_declarations(
-    labels: Mapping[str, Sequence[Hashable]], missing: Any, column_types: Any
-) -> dict[str, Declared]:
-    """Return each channel's declarations. A key is a column, a pattern or a channel."""
-    declared = {name: Declared() for name in labels}
+    channels: Mapping[str, Sequence[Hashable]],
+    covariates: Sequence[Hashable],
+    missing: Any,
+    column_types: Any,
+) -> tuple[dict[str, Declared], Declared]:
+    """Return each channel's declarations, and the covariates', given their columns' labels.
+
+    A key of `missing` or `column_types` is a column, a pattern or a channel.
+    """
     if column_types is not None and not isinstance(column_types, Mapping):
         raise InputError('column_types must map names to types, as in {"site": "categorical"}.')
+    labels = [*channels.values(), covariates]
+    declared = [Declared() for _ in labels]
     if missing is not None and not isinstance(missing, Mapping):
-        for channel in declared.values():
-            channel.missing.update(dict.fromkeys(_codes(missing)))
+        for block in declared:
+            block.missing.update(dict.fromkeys(_codes(missing)))
         missing = None
-    if not (missing or column_types):
-        return declared
-    names = {name: Names(columns) for name, columns in labels.items()}
+    names = [Names(columns) for columns in labels] if missing or column_types else []
+
+    def targets(key: Any, option: str) -> list[tuple[Declared, list[int]]]:
+        if str(key) in channels:
+            k = list(channels).index(str(key))
+            return [(declared[k], list(range(len(labels[k]))))]
+        found = [columns.find(key) or columns.glob(key) for columns in names]
+        if not any(found):
+            known = [*channels, *(label for columns in labels for label in columns)]
+            raise InputError(
+                f"{option} names {key!r}, which is no channel, column of a channel or covariate. "
+                f"{suggestion(key, known)}"
+            )
+        return [(block, columns) for block, columns in zip(declared, found, strict=True) if columns]
+
     for key, codes in (missing or {}).items():
-        for name, columns in _targets(key, "missing", labels, names).items():
+        for block, columns in targets(key, "missing"):
             for code in _codes(codes):
-                declared[name].missing[code] = [*(declared[name].missing.get(code) or []), *columns]
+                block.missing[code] = [*(block.missing.get(code) or []), *columns]
     # A column's own entry overrides its channel's.
-    for key, kind in sorted((column_types or {}).items(), key=lambda e: str(e[0]) not in labels):
+    for key, kind in sorted((column_types or {}).items(), key=lambda e: str(e[0]) not in channels):
         if kind not in COLUMN_TYPES:
             raise InputError(
                 f"column_types gives {key!r} the unknown type {kind!r}. "
                 f"{suggestion(kind, COLUMN_TYPES)}"
             )
-        for name, columns in _targets(key, "column_types", labels, names).items():
-            declared[name].types.update(dict.fromkeys(columns, str(kind)))
-    return declared
+        for block, columns in targets(key, "column_types"):
+            block.types.update(dict.fromkeys(columns, str(kind)))
+    return dict(zip(channels, declared, strict=False)), declared[-1]
 
 
 def _codes(codes: Any) -> list[str]:
@@ -69,18 +88,3 @@ def _codes(codes: Any) -> list[str]:
     if not all(isinstance(code, str | Real) for code in listed):
         raise InputError(f"missing must list numbers or words, as in [-99], not {codes!r:.80}.")
     return [fold(cell_text(code)) for code in listed]
-
-
-def _targets(
-    key: Any, option: str, labels: Mapping[str, Sequence[Hashable]], names: Mapping[str, Names]
-) -> dict[str, list[int]]:
-    if str(key) in labels:
-        return {str(key): list(range(len(labels[str(key)])))}
-    found = {name: columns.find(key) or columns.glob(key) for name, columns in names.items()}
-    if not any(found.values()):
-        known = [*labels, *(label for columns in labels.values() for label in columns)]
-        raise InputError(
-            f"{option} names {key!r}, which is no channel, column of a channel or covariate. "
-            f"{suggestion(key, known)}"
-        )
-    return {name: columns for name, columns in found.items() if columns}

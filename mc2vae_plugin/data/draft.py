@@ -7,7 +7,6 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.data.treatments.codes import evident_codes, hides_code
 from mc2vae_plugin.data.treatments.counts import find_counts
@@ -26,12 +25,12 @@ from mc2vae_plugin.reading.table import Numbers
 _PEERS = 200
 #: Counts without a depth are scored as ordinal if their mean is below this.
 _LOW_COUNT = 30
-#: `Draft.kinds` holds positions in this.
+#: `ColumnSurvey.kinds` holds positions in this.
 KINDS = ("", "continuous", "log", "binary", "ordinal", "censored", "categorical", "counts")
 UNDECIDED, CONTINUOUS, LOG, BINARY, ORDINAL, CENSORED, CATEGORICAL, COUNTS = range(len(KINDS))
 
 
-class Draft:
+class ColumnSurvey:
     """A channel's sample with its missing codes removed and its categories expanded.
 
     All but one decision is made here. Whether the `proposed` logarithms are taken may depend
@@ -39,7 +38,7 @@ class Draft:
     """
 
     def __init__(self, columns: Columns, raw: Numbers, types: dict[int, str]) -> None:
-        self.columns, self.is_covariates = columns, columns.channel == COVARIATES
+        self.columns, self.is_covariates = columns, columns.channel is None
         #: (code, the user's column, cells) for each undeclared missing code.
         self.codes: list[tuple[str, int, int]] = []
         self.proposed: Logs | None = None

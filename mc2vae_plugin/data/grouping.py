@@ -14,9 +14,6 @@ from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold, suggestion
 
-#: Stands where a channel's name would, for the covariates.
-COVARIATES = "(covariates)"
-
 
 @dataclass(frozen=True)
 class Selection:

@@ -10,13 +10,16 @@ import pandas as pd
 
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.grouping import COVARIATES, Selection
+from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.data.ids import drop_blank_rows, label_subjects
 from mc2vae_plugin.data.subjects import align
 from mc2vae_plugin.reading.cells import Categories
 from mc2vae_plugin.reading.forms import is_mudata, open_table, open_tables
 from mc2vae_plugin.reading.memory import in_memory_table
 from mc2vae_plugin.reading.table import Table
+
+#: The name, in messages, of a table that holds covariates only.
+COVARIATE_TABLE = "(covariates)"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Tables:
     @property
     def all(self) -> dict[str, Table]:
         """Every table, by name."""
-        return self.data if self.extra is None else {**self.data, COVARIATES: self.extra}
+        return self.data if self.extra is None else {**self.data, COVARIATE_TABLE: self.extra}
 
 
 def open_input(
@@ -50,15 +53,15 @@ def open_input(
     names = _covariate_names(covariates)
     if names is None and covariates is not None:
         given = pd.DataFrame(covariates) if isinstance(covariates, Mapping) else covariates
-        tables[COVARIATES] = open_table(given, "covariates", id)
+        tables[COVARIATE_TABLE] = open_table(given, "covariates", id)
     elif (names or wants_obs) and is_mudata(data) and getattr(data, "obs", None) is not None:
-        tables[COVARIATES] = in_memory_table(data.obs, "obs")
+        tables[COVARIATE_TABLE] = in_memory_table(data.obs, "obs")
     if id_is_optional and not any(table.names.find(id) for table in tables.values()):
         id = None
     tables = drop_blank_rows(tables, id)
     notes = [note for table in tables.values() for note in table.notes]
     notes += label_subjects(tables, id)
-    extra = tables.pop(COVARIATES, None)
+    extra = tables.pop(COVARIATE_TABLE, None)
     return Tables(tables, separate, extra, names, notes)
 
 
@@ -76,24 +79,27 @@ def _covariate_names(covariates: Any) -> list[Any] | None:
     return listed if names and 2 * len(set(listed)) >= len(listed) else None
 
 
-class Layout:
+class AlignedColumns:
     """Selections of columns, aligned by subject."""
 
-    def __init__(self, tables: Tables, selections: Mapping[str, Sequence[Selection]]) -> None:
-        self.selections = selections
-        used = {s.table for group in selections.values() for s in group}
+    def __init__(
+        self,
+        tables: Tables,
+        channels: Mapping[str, Sequence[Selection]],
+        covariates: Sequence[Selection],
+    ) -> None:
+        self.channels, self.covariates = channels, covariates
+        measured = {s.table for group in channels.values() for s in group}
+        used = measured | {s.table for s in covariates}
         self.tables = {name: table for name, table in tables.all.items() if name in used}
-        channels = {
-            s.table for name, group in selections.items() for s in group if name != COVARIATES
-        }
-        self.subjects = align(self.tables, channels)
+        self.subjects = align(self.tables, measured)
 
     def block(
-        self, name: str, declared: Declared, fitted: Mapping[int, Categories] | None = None
+        self, name: str | None, declared: Declared, fitted: Mapping[int, Categories] | None = None
     ) -> Block:
-        """Return a channel's, or the covariates', cells."""
+        """Return a channel's cells, or without a name the covariates'."""
         block = Block(name, len(self.subjects.index))
-        for selection in self.selections[name]:
+        for selection in self.covariates if name is None else self.channels[name]:
             order = self.subjects.rows.get(selection.table)
             block.add(self.tables[selection.table], selection, order, declared, fitted)
         return block

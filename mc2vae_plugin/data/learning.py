@@ -7,7 +7,16 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import FREE_TEXT
-from mc2vae_plugin.data.draft import BINARY, CENSORED, COUNTS, KINDS, LOG, ORDINAL, UNDECIDED, Draft
+from mc2vae_plugin.data.draft import (
+    BINARY,
+    CENSORED,
+    COUNTS,
+    KINDS,
+    LOG,
+    ORDINAL,
+    UNDECIDED,
+    ColumnSurvey,
+)
 from mc2vae_plugin.data.scale import ChannelScale, Columns
 from mc2vae_plugin.data.treatments.codes import zero_filled_rows
 from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
@@ -20,7 +29,7 @@ from mc2vae_plugin.data.treatments.fences import (
     row_sizes,
 )
 from mc2vae_plugin.data.treatments.logs import Logs, prefer_logs
-from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
+from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
 from mc2vae_plugin.data.treatments.ranked import Ranked
 from mc2vae_plugin.data.treatments.redundancy import (
     Rebuild,
@@ -28,7 +37,7 @@ from mc2vae_plugin.data.treatments.redundancy import (
     find_combinations,
     find_copies,
 )
-from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.data.treatments.scores import NormalScores
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.table import Numbers
@@ -39,14 +48,14 @@ _MIN_OBSERVED = 3
 
 
 @dataclass(frozen=True)
-class Learnt:
+class ScaledSample:
     """A channel's scale, and what was seen on the way."""
 
     scale: ChannelScale
     #: The sample on the working scale.
     values: Floats
     #: The sample before any reshaping, and its fingerprints.
-    linear: Profile
+    linear: ColumnStats
     fingerprints: Floats
     #: The columns that are too varied to equal another by chance.
     distinctive: Bools
@@ -56,7 +65,7 @@ class Learnt:
     zero_rows: int = 0
 
 
-def learn_images(columns: Columns, raw: Numbers) -> Learnt:
+def learn_images(columns: Columns, raw: Numbers) -> ScaledSample:
     """Centre each pixel and give all one scale, so that the picture keeps its contrast."""
     x = np.asarray(columns.without_codes(raw), dtype=float)
     columns.refuse_infinities(x)
@@ -70,10 +79,12 @@ def learn_images(columns: Columns, raw: Numbers) -> Learnt:
         spread=spread,
         kept=np.arange(width if profile.varies.any() else 0),
     )
-    return Learnt(scale, scale.apply(x), profile, profile.fingerprints(), np.zeros(width, bool))
+    return ScaledSample(
+        scale, scale.apply(x), profile, profile.fingerprints(), np.zeros(width, bool)
+    )
 
 
-def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
+def learn(draft: ColumnSurvey, others: Sequence[ColumnSurvey]) -> ScaledSample:
     """Finish a draft, consulting the study's `others` if it has too few columns of its own."""
     logs = _settle_logs(draft, others)
     fences, x, linear = Fences(draft.limits), draft.x, draft.profile
@@ -117,12 +128,12 @@ def learn(draft: Draft, others: Sequence[Draft]) -> Learnt:
     distinctive = usable & (linear.count > 12 * draft.kurtosis)
     zero_rows = zero_filled_rows(draft.x, draft.profile) if draft.suspects.any() else 0
     seen = (draft.codes, int(wild.sum()), zero_rows)
-    return Learnt(scale, values, linear, fingerprints, distinctive, *seen)
+    return ScaledSample(scale, values, linear, fingerprints, distinctive, *seen)
 
 
 def _fence_rows(
-    draft: Draft, x: Floats, profile: Profile, usable: Bools
-) -> tuple[RowFence | None, Profile]:
+    draft: ColumnSurvey, x: Floats, profile: ColumnStats, usable: Bools
+) -> tuple[RowFence | None, ColumnStats]:
     """Return a row fence if some subjects need one, and the profile of `x` without them."""
     if draft.is_covariates or not draft.suspects.any():
         return None, profile
@@ -140,14 +151,14 @@ def _fence_rows(
     return RowFence(columns, np.array([(inner + outer) / 2])), rest
 
 
-def _fit_scores(draft: Draft, x: Floats, usable: Bools) -> Scores | None:
+def _fit_scores(draft: ColumnSurvey, x: Floats, usable: Bools) -> NormalScores | None:
     kinds = draft.kinds
     scored = (usable & ((kinds == BINARY) | (kinds == ORDINAL) | (kinds == CENSORED))).nonzero()[0]
     discrete = {int(j): bool(kinds[j] != CENSORED) for j in scored}
-    return Scores.fit(x, discrete) if discrete else None
+    return NormalScores.fit(x, discrete) if discrete else None
 
 
-def _fit_counts(draft: Draft, x: Floats, usable: Bools) -> Counts | None:
+def _fit_counts(draft: ColumnSurvey, x: Floats, usable: Bools) -> Counts | None:
     columns = (usable & (draft.kinds == COUNTS)).nonzero()[0]
     if not len(columns):
         return None
@@ -159,7 +170,7 @@ def _fit_counts(draft: Draft, x: Floats, usable: Bools) -> Counts | None:
     return Counts.fit(x.take(columns, axis=1), columns)
 
 
-def _settle_logs(draft: Draft, others: Sequence[Draft]) -> Logs | None:
+def _settle_logs(draft: ColumnSurvey, others: Sequence[ColumnSurvey]) -> Logs | None:
     """Return the proposed logarithms that are taken, and move those columns' fences."""
     if not draft.proposed:
         return None
@@ -181,7 +192,7 @@ def _settle_logs(draft: Draft, others: Sequence[Draft]) -> Logs | None:
 
 
 def _prune(
-    draft: Draft, x: Floats, linear: Profile, fingerprints: Floats
+    draft: ColumnSurvey, x: Floats, linear: ColumnStats, fingerprints: Floats
 ) -> tuple[Bools, list[Relation], dict[int, str]]:
     """Return the columns to keep, how to rebuild the redundant ones, and why each other goes."""
     usable = linear.varies & (linear.count >= _MIN_OBSERVED)
@@ -205,7 +216,7 @@ def _prune(
 
 
 def _describe(
-    draft: Draft, usable: Bools, dropped: dict[int, str], wild: Ints
+    draft: ColumnSurvey, usable: Bools, dropped: dict[int, str], wild: Ints
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Return `ChannelScale.treatments` and `.remarks`."""
     if not (dropped or draft.codes or draft.kinds.any() or wild.any()):

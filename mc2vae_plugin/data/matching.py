@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.grouping import COVARIATES, Selection, is_pair, select, select_rest
-from mc2vae_plugin.data.layout import Tables
+from mc2vae_plugin.data.grouping import Selection, is_pair, select, select_rest
+from mc2vae_plugin.data.layout import COVARIATE_TABLE, Tables
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import Names
@@ -14,13 +14,15 @@ from mc2vae_plugin.spelling import suggestion
 
 
 def match_columns(
-    tables: Tables, fitted: Mapping[str, Columns], table_labels: Sequence[str] | None
-) -> dict[str, list[Selection]]:
-    """Return where each fitted channel is, leaving out those that are wholly absent.
+    tables: Tables,
+    channels: Mapping[str, Columns],
+    covariates: Columns | None,
+    table_labels: Sequence[str] | None,
+) -> tuple[dict[str, list[Selection]], list[Selection]]:
+    """Return where the fitted channels and covariates are, leaving out any wholly absent.
 
     `table_labels` are the labels of the one table that the model was fitted on, if it was.
     """
-    channels = {name: columns for name, columns in fitted.items() if name != COVARIATES}
     own = _own_tables(tables, channels, table_labels)
     found = {
         name: [_match_whole(own[name], tables.data[own[name]], channels[name])] for name in own
@@ -31,22 +33,21 @@ def match_columns(
     for name, columns in channels.items():
         if name not in found and (selection := _search(pool, columns, channels)):
             found[name] = [selection]
-    if COVARIATES in fitted:
-        found |= _match_covariates(tables, fitted[COVARIATES])
-    elif tables.extra and tables.extra.labels and tables.covariate_names is None:
+    known = _match_covariates(tables, covariates) if covariates else []
+    if not covariates and tables.extra and tables.extra.labels and tables.covariate_names is None:
         raise InputError("The model was fitted without covariates. Leave them out.")
-    used = {selection.table for group in found.values() for selection in group}
+    used = {selection.table for group in (*found.values(), known) for selection in group}
     if tables.separate and (unknown := [name for name in pool if name not in used]):
         raise InputError(
             f"The model has no channel {unknown[0]!r}. {suggestion(unknown[0], channels)}"
         )
-    if not set(found) - {COVARIATES}:
+    if not found:
         name, columns = next(iter(channels.items()))
         raise InputError(
             f"The data has none of the model's columns, such as {str(columns.labels[0])!r} of "
             f"channel {name!r}. Pass it with the names that the model was fitted on."
         )
-    return found
+    return found, known
 
 
 def _own_tables(
@@ -88,7 +89,7 @@ def _match_whole(name: str, table: Table, columns: Columns) -> Selection:
         return select(name, table, _positions(table, table.names, columns))
     rest = select_rest(name, table)
     if len(rest.labels) != len(columns.labels):
-        where = "The covariates have" if name == COVARIATES else f"Channel {columns.channel!r} has"
+        where = f"Channel {columns.channel!r} has" if columns.channel else "The covariates have"
         raise InputError(
             f"{where} {len(rest.labels):,} column(s), but the model was fitted on "
             f"{len(columns.labels):,}. Pass the same columns in the same order."
@@ -119,7 +120,7 @@ def _search(
     return None
 
 
-def _within(label: Hashable, channel: str) -> Hashable:
+def _within(label: Hashable, channel: str | None) -> Hashable:
     return label[1] if is_pair(label) and str(label[0]) == channel else label
 
 
@@ -138,10 +139,10 @@ def _positions(table: Table, names: Names, columns: Columns) -> list[int]:
     return positions
 
 
-def _match_covariates(tables: Tables, columns: Columns) -> dict[str, list[Selection]]:
+def _match_covariates(tables: Tables, columns: Columns) -> list[Selection]:
     """Covariates that are wholly absent are gaps, as a channel would be."""
     if tables.extra is not None and tables.covariate_names is None:
-        return {COVARIATES: [_match_whole(COVARIATES, tables.extra, columns)]}
+        return [_match_whole(COVARIATE_TABLE, tables.extra, columns)]
     searched = {n: t for n, t in tables.all.items() if t.named or not tables.separate}
     selections, absent = [], []
     for label in columns.labels if columns.named or tables.covariate_names else ():
@@ -153,7 +154,7 @@ def _match_covariates(tables: Tables, columns: Columns) -> dict[str, list[Select
             absent.append(label)
     if absent and (selections or tables.covariate_names):
         raise InputError(
-            f"{describe_column(COVARIATES, absent[0])} is not in the data, but the model was "
+            f"{describe_column(None, absent[0])} is not in the data, but the model was "
             "fitted on it. Add it, as an empty column if it is unknown."
         )
-    return {COVARIATES: selections} if selections else {}
+    return selections

@@ -12,13 +12,12 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.declarations import numeric_codes
-from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
-from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.data.treatments.scores import NormalScores
 from mc2vae_plugin.data.treatments.squares import Squares
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.cells import Categories, cell_text
@@ -32,7 +31,8 @@ _MOST_RESHAPED = 0.2
 class Columns:
     """A channel's columns as the user has them."""
 
-    channel: str
+    #: None for the covariates.
+    channel: str | None
     labels: Sequence[Hashable]
     #: False if the labels are mere positions.
     named: bool
@@ -81,7 +81,7 @@ class ChannelScale:
     indicators: Indicators | None = None
     fences: Fences
     logs: Logs | None = None
-    scores: Scores | None = None
+    scores: NormalScores | None = None
     counts: Counts | None = None
     centre: Floats
     spread: Floats
@@ -112,7 +112,7 @@ class ChannelScale:
         labels += [f"{labels[k]}^2" for k in self.squares.columns] if self.squares else []
         reshaped = sum(j in self.treatments for j in kept) if self.treatments else 0
         keeps_shape = not own.image_shape and reshaped <= _MOST_RESHAPED * len(kept)
-        return ChannelInfo(own.channel, tuple(labels), keeps_shape, own.image_shape)
+        return ChannelInfo(own.channel or "", tuple(labels), keeps_shape, own.image_shape)
 
     @property
     def indicator_spreads(self) -> Floats:
@@ -134,7 +134,7 @@ class ChannelScale:
             if not (np.fmin.reduce(z, axis=None) < low or np.fmax.reduce(z, axis=None) > high):
                 return self._finish(z)
         self.columns.refuse_infinities(given)
-        x = np.where(self.fences.wild(x, self.columns.channel != COVARIATES), np.nan, x)
+        x = np.where(self.fences.wild(x, self.columns.channel is not None), np.nan, x)
         x = x.astype(float, copy=False)
         for step in (self.logs, self.scores, self.counts):
             if step:

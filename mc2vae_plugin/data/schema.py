@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.assembly import assemble, sample_rows
+from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.grouping import COVARIATES
-from mc2vae_plugin.data.layout import Layout, open_input
+from mc2vae_plugin.data.layout import AlignedColumns, open_input
 from mc2vae_plugin.data.matching import match_columns
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.state import scale_from_state, scale_state
@@ -26,8 +25,9 @@ from mc2vae_plugin.errors import InputError
 class Schema:
     """Each channel's columns and their treatments. It holds no subject's row."""
 
-    #: By channel, and under `COVARIATES` if there are any.
+    #: By channel.
     scales: dict[str, ChannelScale]
+    covariate_scale: ChannelScale | None
     #: Sentences on what was matched, dropped and read as missing.
     notes: tuple[str, ...]
     #: Why each column that would have been a channel of its own is none.
@@ -39,18 +39,23 @@ class Schema:
     @property
     def channels(self) -> tuple[ChannelInfo, ...]:
         """The channels, as in `Cohort`."""
-        return tuple(scale.info for name, scale in self.scales.items() if name != COVARIATES)
+        return tuple(scale.info for scale in self.scales.values())
 
     @property
     def covariates(self) -> tuple[str, ...]:
         """One label a working column of the covariates, as in `Cohort`."""
-        return self.scales[COVARIATES].info.columns if COVARIATES in self.scales else ()
+        return self.covariate_scale.info.columns if self.covariate_scale else ()
+
+    @property
+    def _all_scales(self) -> list[ChannelScale]:
+        return [*self.scales.values(), *([self.covariate_scale] if self.covariate_scale else [])]
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each of the user's columns: channel, column, treatment and note."""
         rows = []
-        for name, scale in self.scales.items():
+        for scale in self._all_scales:
+            name = scale.columns.channel or "(covariates)"
             if shape := scale.columns.image_shape:
                 rows.append((name, "pixels", "image", " × ".join(map(str, shape))))
                 continue
@@ -64,10 +69,11 @@ class Schema:
     def prepare(self, data: Any, covariates: Any = None) -> "Prepared":
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
-        tables = open_input(data, covariates, self.id, COVARIATES in fitted, id_is_optional=True)
+        known = self.covariate_scale.columns if self.covariate_scale else None
+        tables = open_input(data, covariates, self.id, known is not None, id_is_optional=True)
         for name in self.dropped if tables.separate else ():
             tables.data.pop(name, None)
-        layout = Layout(tables, match_columns(tables, fitted, self.table_labels))
+        layout = AlignedColumns(tables, *match_columns(tables, fitted, known, self.table_labels))
         index = layout.subjects.index
         if not len(index):
             raise InputError("The data has no rows. Pass at least one subject.")
@@ -75,11 +81,16 @@ class Schema:
             name: layout.block(
                 name, Declared(missing=fitted[name].missing), fitted[name].categories
             )
-            for name in layout.selections
+            for name in layout.channels
         }
+        given = None
+        if known and layout.covariates:
+            given = layout.block(None, Declared(missing=known.missing), known.categories)
         rows = sample_rows(len(index), sum(len(block.labels) for block in blocks.values()))
-        values = {name: self.scales[name].apply(block.take(rows)) for name, block in blocks.items()}
-        return Prepared(self, assemble(self.scales, blocks, values, index), blocks)
+        cells = {name: block.take(rows) for name, block in blocks.items()}
+        scales = self.scales, self.covariate_scale
+        sample = to_batch(*scales, cells, given.take(rows) if given else None)
+        return Prepared(self, assemble(*scales, blocks, given, sample, index), blocks)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.
@@ -92,7 +103,7 @@ class Schema:
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the schema as JSON values and numeric arrays."""
         arrays: dict[str, Any] = {}
-        scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self.scales.values())]
+        scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self._all_scales)]
         plain = {name: getattr(self, name) for name in ("dropped", "id", "table_labels")}
         return {"scales": scales, "notes": list(self.notes), **plain}, arrays
 
@@ -100,9 +111,10 @@ class Schema:
     def from_state(cls, state: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Schema":
         """Invert `state`."""
         scales = [scale_from_state(s, f"{k}.", arrays) for k, s in enumerate(state["scales"])]
-        by_name = {scale.columns.channel: scale for scale in scales}
+        by_name = {name: s for s in scales if (name := s.columns.channel)}
+        covariates = next((s for s in scales if s.columns.channel is None), None)
         plain = (state[name] for name in ("dropped", "id", "table_labels"))
-        return cls(by_name, tuple(state["notes"]), *plain)
+        return cls(by_name, covariates, tuple(state["notes"]), *plain)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
-from mc2vae_plugin.data.treatments.scores import Scores
+from mc2vae_plugin.data.treatments.scores import NormalScores
 from mc2vae_plugin.data.treatments.squares import Squares
 from mc2vae_plugin.reading.cells import Categories
 
@@ -21,7 +21,7 @@ _STEPS: dict[str, Any] = {
     "indicators": Indicators,
     "fences": Fences,
     "logs": Logs,
-    "scores": Scores,
+    "scores": NormalScores,
     "counts": Counts,
     "row_fence": RowFence,
     "rebuild": Rebuild,
@@ -55,7 +55,8 @@ def scale_from_state(
 ) -> ChannelScale:
     """Invert `scale_state`."""
     columns = Columns(
-        state["channel"],
+        # Format 1 keeps the covariates under this name, which no channel can have.
+        None if state["channel"] == "(covariates)" else state["channel"],
         [tuple(label) if isinstance(label, list) else label for label in state["labels"]],
         state["named"],
         tuple(state["image_shape"]) or None,

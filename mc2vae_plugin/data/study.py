@@ -4,22 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mc2vae_plugin.data.assembly import assemble, sample_rows
+from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.covariates import coded_groups, with_squares
 from mc2vae_plugin.data.declarations import Declared, read_declarations
-from mc2vae_plugin.data.draft import Draft
+from mc2vae_plugin.data.draft import ColumnSurvey
 from mc2vae_plugin.data.grouping import (
-    COVARIATES,
     Selection,
     find_covariates,
     group_columns,
     select_rest,
 )
-from mc2vae_plugin.data.layout import Layout, Tables, open_input
-from mc2vae_plugin.data.learning import Learnt, learn, learn_images
+from mc2vae_plugin.data.layout import COVARIATE_TABLE, AlignedColumns, Tables, open_input
+from mc2vae_plugin.data.learning import ScaledSample, learn, learn_images
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
@@ -44,9 +46,9 @@ def read_study(
     never changed, and the cohort's sample shares no memory with it.
     """
     tables = open_input(data, covariates, id)
-    selections, inferred = _select(tables, channels)
-    _refuse_few_channels([name for name in selections if name != COVARIATES], min_channels, {})
-    layout = Layout(tables, selections)
+    selections, known, inferred = _select(tables, channels)
+    _refuse_few_channels(list(selections), min_channels, {})
+    layout = AlignedColumns(tables, selections, known)
     index = layout.subjects.index
     if len(index) < MIN_SUBJECTS:
         raise InputError(
@@ -54,49 +56,57 @@ def read_study(
             "needed. Check that subjects are rows, not columns."
         )
     labels = {name: [x for s in group for x in s.labels] for name, group in selections.items()}
-    declared = read_declarations(labels, missing, column_types)
-    refuse_above(MAX_COLUMNS, sum(map(len, labels.values())), "columns", "Use fewer columns.")
+    covariate_labels = [x for s in known for x in s.labels]
+    declared, of_covariates = read_declarations(labels, covariate_labels, missing, column_types)
+    width = len(covariate_labels) + sum(map(len, labels.values()))
+    refuse_above(MAX_COLUMNS, width, "columns", "Use fewer columns.")
     blocks = {name: layout.block(name, declared[name]) for name in selections}
-    rows = sample_rows(len(index), sum(map(len, labels.values())))
+    rows = sample_rows(len(index), width)
     learnt = _learn_all(layout, blocks, declared, rows)
-    if COVARIATES in blocks:
-        blocks[COVARIATES], learnt[COVARIATES] = _shape_covariates(
-            layout, blocks[COVARIATES], learnt, declared[COVARIATES], rows
-        )
+    block, adjusted = None, None
+    if known:
+        block, adjusted = _learn_covariates(layout, learnt, of_covariates, rows)
 
-    dropped = unusable_channels(learnt, inferred)
+    dropped = unusable_channels(learnt, adjusted, inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
-    _refuse_few_channels([name for name in learnt if name != COVARIATES], min_channels, dropped)
+    _refuse_few_channels(list(learnt), min_channels, dropped)
     refuse_thin_overlap(learnt)
     scales = {name: channel.scale for name, channel in learnt.items()}
-    cohort = assemble(scales, blocks, {name: c.values for name, c in learnt.items()}, index)
+    covariate_scale = adjusted.scale if adjusted else None
+    values = {name: channel.values for name, channel in learnt.items()}
+    none = np.empty((len(index[rows]), 0))
+    sample = Batch(values, adjusted.values if adjusted else none)
+    cohort = assemble(scales, covariate_scale, {n: blocks[n] for n in scales}, block, sample, index)
     if len(index) < len(cohort.channels) + len(cohort.covariates) + 3:
         raise InputError(
             f"Too few rows: {len(index)} subjects cannot support {len(cohort.channels)} channels "
             f"and {len(cohort.covariates)} covariate columns. Group the columns with channels=, "
             "or use fewer covariates."
         )
-    notes = [*tables.notes, *layout.subjects.notes, *_notes(learnt, dropped)]
+    seen = [*learnt.values(), *([adjusted] if adjusted else [])]
+    notes = (*tables.notes, *layout.subjects.notes, *_notes(seen, dropped))
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
-    return cohort, Schema(scales, tuple(notes), dropped, None if id is None else str(id), table)
+    key = None if id is None else str(id)
+    return cohort, Schema(scales, covariate_scale, notes, dropped, key, table)
 
 
-def _select(tables: Tables, channels: Any) -> tuple[dict[str, list[Selection]], bool]:
+def _select(
+    tables: Tables, channels: Any
+) -> tuple[dict[str, list[Selection]], list[Selection], bool]:
     """Return the columns of each channel and of the covariates, and if channels were inferred."""
     known: list[Selection] = []
     taken: dict[str, set[int]] = {}
     if tables.covariate_names is not None:
         known, taken = find_covariates(tables.all, tables.covariate_names)
     elif tables.extra is not None:
-        known = [s for s in [select_rest(COVARIATES, tables.extra)] if s.labels]
+        known = [s for s in [select_rest(COVARIATE_TABLE, tables.extra)] if s.labels]
     groups, inferred = group_columns(tables.data, tables.separate, channels, taken)
     for name, group in groups.items():
-        if not group.labels or not name.strip() or name == COVARIATES:
+        if not group.labels or not name.strip() or name == COVARIATE_TABLE:
             fault = "needs another name" if group.labels else "has no columns of measurements"
             raise InputError(f"Channel {name!r} {fault}. Correct it, or leave it out.")
-    selections = {name: [group] for name, group in groups.items()}
-    return selections | ({COVARIATES: known} if known else {}), inferred
+    return {name: [group] for name, group in groups.items()}, known, inferred
 
 
 def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str]) -> None:
@@ -110,47 +120,56 @@ def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str
 
 
 def _learn_all(
-    layout: Layout, blocks: Mapping[str, Block], declared: Mapping[str, Declared], rows: Rows
-) -> dict[str, Learnt]:
-    learnt: dict[str, Learnt] = {}
-    waiting: dict[str, Draft] = {}
+    layout: AlignedColumns,
+    blocks: Mapping[str, Block],
+    declared: Mapping[str, Declared],
+    rows: Rows,
+) -> dict[str, ScaledSample]:
+    learnt: dict[str, ScaledSample] = {}
+    waiting: dict[str, ColumnSurvey] = {}
     drafts = []
     for name, block in blocks.items():
-        table = layout.tables[layout.selections[name][0].table]
-        whole = name != COVARIATES and len(block.labels) == len(table.labels)
+        table = layout.tables[layout.channels[name][0].table]
+        whole = len(block.labels) == len(table.labels)
         shape = table.image_shape if whole else None
         missing = declared[name].missing
         columns = Columns(name, block.labels, table.named, shape, block.categories, missing)
         if shape:
             learnt[name] = learn_images(columns, block.take(rows))
         else:
-            waiting[name] = Draft(columns, block.take(rows), declared[name].types)
+            waiting[name] = ColumnSurvey(columns, block.take(rows), declared[name].types)
             drafts.append(waiting[name])
     learnt |= {name: learn(draft, drafts) for name, draft in waiting.items()}
     return {name: learnt[name] for name in blocks}
 
 
-def _shape_covariates(
-    layout: Layout, block: Block, learnt: Mapping[str, Learnt], declared: Declared, rows: Rows
-) -> tuple[Block, Learnt]:
-    """Read the covariates again if some are category codes, and add the squares they need."""
-    channels = [channel.values for name, channel in learnt.items() if name != COVARIATES]
-    known = learnt[COVARIATES]
+def _learn_covariates(
+    layout: AlignedColumns, learnt: Mapping[str, ScaledSample], declared: Declared, rows: Rows
+) -> tuple[Block, ScaledSample]:
+    """Read the covariates, again if some are category codes, and add the squares they need."""
+    channels = [channel.values for channel in learnt.values()]
+
+    def read(declared: Declared) -> tuple[Block, ScaledSample]:
+        block = layout.block(None, declared)
+        named = layout.tables[layout.covariates[0].table].named
+        columns = Columns(None, block.labels, named, None, block.categories, declared.missing)
+        return block, learn(ColumnSurvey(columns, block.take(rows), declared.types), [])
+
+    block, known = read(declared)
     if coded := coded_groups(known, block.take(rows), channels, declared.types):
         types = declared.types | dict.fromkeys(coded, "categorical")
         declared = Declared(types, known.scale.columns.missing)
-        block = layout.block(COVARIATES, declared)
-        again = _learn_all(layout, {COVARIATES: block}, {COVARIATES: declared}, rows)
-        known = replace(again[COVARIATES], codes=known.codes)
+        block, again = read(declared)
+        known = replace(again, codes=known.codes)
     return block, with_squares(known, channels, declared.types)
 
 
-def _notes(learnt: Mapping[str, Learnt], dropped: Mapping[str, str]) -> list[str]:
+def _notes(samples: list[ScaledSample], dropped: Mapping[str, str]) -> list[str]:
     notes = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
     codes: dict[str, list[tuple[object, int]]] = {}
-    for name, channel in learnt.items():
+    for channel in samples:
         scale, labels = channel.scale, channel.scale.columns.labels
-        where = "the covariates" if name == COVARIATES else f"channel {name!r}"
+        where = f"channel {scale.columns.channel!r}" if scale.columns.channel else "the covariates"
         if gone := [j for j, kind in scale.treatments.items() if kind == "dropped"]:
             shown = "; ".join(f"{str(labels[j])!r}: {scale.remarks[j]}" for j in gone[:5])
             more = "; ..." if len(gone) > 5 else ""

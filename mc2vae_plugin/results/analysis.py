@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.data.batch import Batch
-from mc2vae_plugin.data.grouping import COVARIATES
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.moments import EvidenceMoments
@@ -103,7 +102,7 @@ class Analysis:
             return pd.DataFrame(columns=names, dtype=float)
         effects = self.fit.model.layer.covariate_effects.detach() / latent_scale(self.fit.model)[1]
         table = pd.DataFrame(effects.numpy(), pd.Index(self.schema.covariates), names)
-        if scale := self.schema.scales.get(COVARIATES):
+        if scale := self.schema.covariate_scale:
             table = table.div(scale.indicator_spreads, axis=0)
         return table
 

@@ -62,7 +62,7 @@ def test_text_files_give_the_tables_own_values(form, table, tmp_path, zscore):
     for name in GLOBS:
         assert_allclose(cohort.sample.channels[name], zscore(table.filter(like=name)), atol=1e-9)
     assert_allclose(schema.prepare(path).original("mri"), table.filter(like="mri"))
-    assert schema.scales["(covariates)"].columns.categories[0].levels == ("Lyon", "Zürich")
+    assert schema.covariate_scale.columns.categories[0].levels == ("Lyon", "Zürich")
 
 
 def test_valid_utf8_is_read_as_utf8(rng, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.profile import Profile
+from mc2vae_plugin.data.treatments.profile import ColumnStats
 
 _LONG = [int("9" * k + last) for k in range(1, 8) for last in "987"]
 _LONG += [int(digit * k) for k in range(2, 7) for digit in "87"]
@@ -15,7 +15,7 @@ _CODES = np.sort([*_POSITIVE, *-_POSITIVE, -1, -2, -3, -4, -7])
 _HIDDEN = (-99.0, -999.0, -9999.0)
 
 
-def hides_code(x: Floats, profile: Profile) -> Bools:
+def hides_code(x: Floats, profile: ColumnStats) -> Bools:
     """Flag the columns in which a common code is repeated."""
     found = np.zeros(x.shape[1], dtype=bool)
     for code in _HIDDEN:
@@ -25,7 +25,7 @@ def hides_code(x: Floats, profile: Profile) -> Bools:
 
 
 def evident_codes(
-    x: Floats, profile: Profile, columns: Ints, hidden: Bools, negative_only: Bools
+    x: Floats, profile: ColumnStats, columns: Ints, hidden: Bools, negative_only: Bools
 ) -> Iterator[tuple[float, int]]:
     """Yield (code, column) for values that cannot be measurements."""
     at_top = np.isin(profile.high[columns], _CODES) & ~negative_only[columns]
@@ -36,7 +36,7 @@ def evident_codes(
                 yield float(code), int(j)
 
 
-def zero_filled_rows(x: Floats, profile: Profile) -> int:
+def zero_filled_rows(x: Floats, profile: ColumnStats) -> int:
     """Count the subjects who are 0 in every column, if 0 is otherwise almost never seen."""
     if x.shape[1] < 3 or not ((profile.low <= 0) & (profile.high >= 0)).all():
         return 0

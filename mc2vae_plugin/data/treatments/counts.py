@@ -18,7 +18,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
+from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
 
 #: Fewer columns than this do not show whether they are counts.
 MIN_COLUMNS = 3
@@ -147,7 +147,7 @@ def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
     return np.array([grid, np.exp((on_grid @ curve - np.median(basis @ curve)) / 2)])
 
 
-def find_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) -> Bools:
+def find_counts(x: Floats, profile: ColumnStats, skewness: Floats, eligible: Bools) -> Bools:
     """Flag the columns of a channel of counts; none if it is anything else."""
     none = np.zeros(len(eligible), dtype=bool)
     varying = eligible & profile.varies

@@ -7,7 +7,7 @@ more, and some mixture of them must multiply every column's rate alike.
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.data.treatments.profile import Profile, profile_columns
+from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
 
 #: How far above the largest eigenvalue of pure noise a factor must stand.
 _MARGIN = 1.25
@@ -25,7 +25,9 @@ def has_depth(x: Floats, columns: Bools) -> bool:
     return _shows_depth(x[:, columns])
 
 
-def find_estimated_counts(x: Floats, profile: Profile, skewness: Floats, eligible: Bools) -> Bools:
+def find_estimated_counts(
+    x: Floats, profile: ColumnStats, skewness: Floats, eligible: Bools
+) -> Bools:
     """Flag a wide channel of counts with fractions, as from RSEM or Salmon; else nothing."""
     columns = eligible & profile.varies
     like_counts = (

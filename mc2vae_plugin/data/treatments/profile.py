@@ -9,7 +9,7 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnStats:
     """Statistics of the columns of an (n, p) matrix, over their observed cells."""
 
     #: The matrix at zero mean and unit variance, with zeros in its gaps.
@@ -47,8 +47,8 @@ class Profile:
         return third / count, fourth / count
 
 
-def profile_columns(x: Floats) -> Profile:
-    """Profile a matrix. A column with an infinity has it as its `low` or `high`."""
+def profile_columns(x: Floats) -> ColumnStats:
+    """Summarise a matrix. A column with an infinity has it as its `low` or `high`."""
     n, p = x.shape
     gaps, count = None, np.full(p, n)
     with np.errstate(all="ignore"):
@@ -70,10 +70,10 @@ def profile_columns(x: Floats) -> Profile:
             spread[j] = width * np.sqrt(np.sum((z[:, j] / width) ** 2) / count[j])
         spread[~varies] = 1.0
         z *= varies / spread
-    return Profile(z, gaps, count, low, high, np.where(varies, centre, low), spread, varies)
+    return ColumnStats(z, gaps, count, low, high, np.where(varies, centre, low), spread, varies)
 
 
-def looks_unusual(x: Floats, profile: Profile, skewness: Floats, kurtosis: Floats) -> Bools:
+def looks_unusual(x: Floats, profile: ColumnStats, skewness: Floats, kurtosis: Floats) -> Bools:
     """Flag the columns that might be discrete, bounded, skewed, coded or contaminated."""
     low, high, error = profile.low, profile.high, np.sqrt(6 / np.maximum(profile.count, 1))
     reach = np.maximum(high - profile.centre, profile.centre - low) / profile.spread

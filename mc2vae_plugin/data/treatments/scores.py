@@ -13,7 +13,7 @@ MOST_LEVELS = 12
 
 
 @dataclass(frozen=True)
-class Scores:
+class NormalScores:
     """An increasing piecewise-linear map for each of some columns."""
 
     columns: Ints
@@ -24,7 +24,7 @@ class Scores:
     ends: Ints
 
     @classmethod
-    def fit(cls, x: Floats, discrete: Mapping[int, bool]) -> "Scores":
+    def fit(cls, x: Floats, discrete: Mapping[int, bool]) -> "NormalScores":
         """Fit the columns that `discrete` lists, as ordinal where it is True, else as censored."""
         knots = [_knots(x[:, j], ordinal) for j, ordinal in discrete.items()]
         ends = np.cumsum([k.shape[1] for k in knots])
