@@ -17,7 +17,7 @@ MAX_NARROW = 120
 
 
 @dataclass(frozen=True)
-class Design:
+class CovariateBasis:
     """The intercept and covariates of the subjects who have a channel."""
 
     #: Which subjects those are, or None for all.
@@ -28,7 +28,7 @@ class Design:
     freedom: int
 
     @classmethod
-    def of(cls, covariates: Tensor, rows: Tensor | None = None) -> "Design":
+    def of(cls, covariates: Tensor, rows: Tensor | None = None) -> "CovariateBasis":
         """Return the design of the given rows of complete covariates."""
         kept = covariates if rows is None else covariates[rows]
         matrix = torch.cat([kept.new_ones(len(kept), 1), kept], dim=1)
@@ -46,7 +46,7 @@ class Design:
 class ChannelFactors:
     """`x = design @ coefficients + L f + noise`, for the subjects who have the channel."""
 
-    design: Design
+    design: CovariateBasis
     coefficients: Tensor  # (1 + q, p)
     #: The columns less the design's part, with each gap at its conditional expectation.
     residual: Tensor
@@ -67,13 +67,13 @@ class ChannelFactors:
         return (self.residual @ self.residual.new_tensor(weights)).float()
 
 
-def is_wide(x: Tensor, design: Design) -> bool:
+def is_wide(x: Tensor, design: CovariateBasis) -> bool:
     """Whether the columns are too many, or the subjects too few, for a covariance matrix."""
     return x.shape[1] > min(MAX_NARROW, max(design.freedom / 2, 5))
 
 
 def analyse(
-    x: Tensor, design: Design, wide: bool, least: int = 1, noise: Floats | None = None
+    x: Tensor, design: CovariateBasis, wide: bool, least: int = 1, noise: Floats | None = None
 ) -> ChannelFactors:
     """Fit `least` factors or more to columns `x` (n, p), by EM over their gaps.
 

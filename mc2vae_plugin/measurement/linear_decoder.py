@@ -65,18 +65,11 @@ def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> 
     # A covariate's effect along the loadings belongs to the latent, not to the columns.
     coefficients = factors.coefficients.cpu().numpy()
     direct = coefficients[1:] - coefficients[1:] @ encoder @ shared.T
-    channel = LinearChannel(p, d, private.shape[1], len(direct)).requires_grad_(False)
-    for parameter, value in (
-        (channel.offset, coefficients[0]),
-        (channel.loadings, shared),
-        (channel.private_loadings, private),
-        (channel.covariate_loadings, direct),
-        (channel.log_noise, np.log(factors.noise)),
-    ):
-        parameter.copy_(torch.as_tensor(value))
+    values = (coefficients[0], shared, private, direct, np.log(factors.noise))
+    channel = LinearChannel.of(*(torch.tensor(value, device=x.device) for value in values))
     error_sd = np.hypot(_error_sd(factors, encoder, private, strength, n), hidden) * (d < p)
     straight = bend * error.sum() < _HARMLESS_BEND
-    return Decoder(channel if x.is_cpu else channel.to(x.device), error_sd, d == p, straight)
+    return Decoder(channel, error_sd, d == p, straight)
 
 
 def _split(factors: _Factors, directions: Floats) -> tuple[Floats, Floats, Floats, Floats]:

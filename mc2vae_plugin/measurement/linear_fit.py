@@ -8,11 +8,12 @@ from torch import Tensor
 
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.measurement.channel_factors import Design, analyse, is_wide
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse, is_wide
 from mc2vae_plugin.measurement.linear_decoder import Decoder, fit_decoder
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.sharing import find_instruments
 from mc2vae_plugin.progress import track
+from mc2vae_plugin.spelling import respell
 
 #: A channel needs this many subjects beyond the coefficients spent on covariates.
 _MIN_FREEDOM = 5
@@ -44,7 +45,7 @@ def fit_linear_channels(
     ]
 
 
-def _designs(xs: list[Tensor], c: Tensor) -> list[Design]:
+def _designs(xs: list[Tensor], c: Tensor) -> list[CovariateBasis]:
     """Return each channel's design, over the subjects from whom its decoder is learnt.
 
     An unknown covariate would pass for a factor that all channels share, so subjects who lack one
@@ -52,7 +53,7 @@ def _designs(xs: list[Tensor], c: Tensor) -> list[Design]:
     """
     known = ~c.isnan().any(dim=1)
     c = c.nan_to_num()
-    everyone, complete = Design.of(c), bool(known.all())
+    everyone, complete = CovariateBasis.of(c), bool(known.all())
     designs = []
     for x in xs:
         if complete and not x.sum().isnan():
@@ -61,13 +62,15 @@ def _designs(xs: list[Tensor], c: Tensor) -> list[Design]:
         rows = ~x.isnan().all(dim=1)
         if int((rows & known).sum()) >= min(int(rows.sum()) / 3, 500):
             rows = rows & known
-        designs.append(everyone if rows.all() else Design.of(c, rows))
+        designs.append(everyone if rows.all() else CovariateBasis.of(c, rows))
     return designs
 
 
 def _latent_counts(cohort: Cohort, latents: object) -> list[int | None]:
     """Return each channel's number of latents, or None to let the data decide."""
-    given = latents if isinstance(latents, Mapping) else dict.fromkeys(cohort.names, latents)
+    given = dict.fromkeys(cohort.names, latents)
+    if isinstance(latents, Mapping):
+        given = {respell(name, cohort.names): count for name, count in latents.items()}
     if unknown := [name for name in given if name not in cohort.names]:
         raise InputError(
             f"latents names {unknown[0]!r}, which is not a channel. "

@@ -10,7 +10,10 @@ from scipy.special import chdtrc
 from torch import Tensor
 
 from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.measurement.channel_factors import ChannelFactors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.model.linear_channel import LinearChannel
 
@@ -19,6 +22,40 @@ _ALPHA = 1e-4
 _NOISE_ALLOWANCE = 1.5
 #: More columns than this average their noise to a Gaussian.
 _MANY_COLUMNS = 500
+_MOST_ROWS = 10_000
+
+
+def kept_shapes(cohort: Cohort, measurement: Measurement, straight: Bools, exact: Bools) -> Bools:
+    """Return the channels that are linear and straight, with Gaussian error and harmless gaps."""
+    model, sample, scores = measurement.model, measurement.sample, measurement.evidence.scores
+    kept = straight & np.array([info.keeps_shape for info in cohort.channels])
+    # Where every score is Gaussian the noise has passed nothing on, and needs no look.
+    any_odd = chdtrc(2, _jarque_bera(measurement.evidence.residuals).max()) < 0.05 / scores.shape[1]
+    rows = slice(None, None, -(-len(cohort.sample) // _MOST_ROWS))
+    xs, c = as_tensors(cohort.sample.take(rows), model.covariate_mean.device)
+    c = model.complete_covariates(c)
+    for m in np.flatnonzero(kept):
+        channel, first = model.channels[m], sample.blocks[m].start
+        kept[m] = (
+            isinstance(channel, LinearChannel)
+            and not selectively_absent(scores, first)
+            and not uneven_error(sample.precisions[m], ~np.isnan(scores[:, first]))
+            and (exact[m] or not any_odd or not odd_noise(channel, xs[m], c))
+        )
+    return kept
+
+
+def _jarque_bera(values: Floats) -> Floats:
+    skew, kurtosis, counts = _skew_and_kurtosis(values)
+    return np.asarray(counts * (skew**2 / 6 + kurtosis**2 / 24))
+
+
+def _skew_and_kurtosis(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each column's skewness, excess kurtosis and number of values."""
+    z, counts = standardise(values)
+    squares = z * z
+    skew = np.einsum("ij,ij->j", squares, z) / counts
+    return skew, np.einsum("ij,ij->j", squares, squares) / counts - 3, counts
 
 
 def bend_share(own: ChannelFactors, encoder: Floats) -> float:
@@ -63,14 +100,12 @@ def odd_noise(channel: LinearChannel, x: Tensor, c: Tensor) -> bool:
     private = channel.infer_private(x, t, c)
     private[x.isnan().all(dim=1)] = torch.nan
     leftovers = torch.cat([x - channel.decode(t, private, c), private], dim=1)
-    z, counts = standardise(leftovers.cpu().numpy())
+    skew, kurtosis, counts = _skew_and_kurtosis(leftovers.cpu().numpy())
     # What one standard deviation of each column's noise, then of each private factor, adds to t
     unit = torch.cat([channel.noise_variance().sqrt().diag(), channel.private_loadings.T])
     gain = channel.encode(unit + channel.offset, c.new_zeros(len(unit), c.shape[1])).score
     weights = (gain / (1 + gain.square().sum(dim=0)).sqrt()).cpu().numpy()
-    squares = z * z
-    skew = np.einsum("ij,ij->j", squares, z) / counts @ weights**3
-    kurtosis = (np.einsum("ij,ij->j", squares, squares) / counts - 3) @ weights**4
+    skew, kurtosis = skew @ weights**3, kurtosis @ weights**4
     return bool(
         counts.max() * np.maximum(skew**2 / 6, kurtosis**2 / 24).max() > _NOISE_ALLOWANCE**2
     )

@@ -54,7 +54,9 @@ def find_instruments(
         found = rows[:, len(own) :] @ rows.new_tensor(weights[:, :rank])
         if rank > 1 and wanted[m] is None:
             variates = rows[:, : len(own)] @ rows.new_tensor(own_weights[:, :rank])
-            found = found[:, _genuine(variates, found, design.matrix, (len(own), len(others)))]
+            found = found[
+                :, _drop_nonlinear_copies(variates, found, design.matrix, (len(own), len(others)))
+            ]
         instruments.append(found)
     return instruments
 
@@ -128,7 +130,7 @@ def _rank(shares: Floats, n: int, own: int, others: int, wanted: int | None) -> 
     return min(len(shares), wanted or MAX_LATENTS)
 
 
-def _genuine(
+def _drop_nonlinear_copies(
     variates: Tensor, instruments: Tensor, design: Tensor, sizes: tuple[int, int]
 ) -> list[int]:
     """Return the shared directions that are latents in their own right.

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.spectrum import noise_edge
 
 #: Weaker factors than the strongest this many count as noise.
 MAX_FACTORS = 30
@@ -68,7 +69,7 @@ def _iterate(
     # Dealing the random start out by row length makes it independent of the rows' order.
     start = torch.as_tensor(draws, device=x.device)[lengths.argsort().argsort()]
     block = x @ (start[:, : least + 2 * _SPARE].T @ x / noise).T
-    spread, edge, previous = _row_spread(lengths, p), _noise_edge(n, p), None
+    spread, edge, previous = _row_spread(lengths, p), noise_edge(n, p) / n, None
     for _ in range(30):
         # Rows are whitened too, or each noisy subject would pass for a factor.
         basis = _basis(block / spread, design / spread)
@@ -129,12 +130,6 @@ def _settled(spectrum: Tensor, previous: Tensor | None, edge: float) -> bool:
     # Near the edge an eigenvalue creeps, so a small change there still leaves far to go.
     steady = bool((change[:-1] < 0.02 * (spectrum[:-1] - edge).clamp_min(0.1 * edge)).all())
     return steady and bool(change[-1] < max(0.01 * edge, (edge - float(spectrum[-1])) / 3))
-
-
-def _noise_edge(n: float, p: int) -> float:
-    """Return the largest eigenvalue of white noise, plus three Tracy-Widom scale units."""
-    root = math.sqrt(n) + math.sqrt(p)
-    return float(root * (root + 3 * (n**-0.5 + p**-0.5) ** (1 / 3)) / n)
 
 
 def _fidelity(spectrum: Floats, ratio: float) -> Floats:

@@ -55,8 +55,8 @@ class ChannelModel(nn.Module, ABC):
         """
 
     @abstractmethod
-    def rescale_latents(self, shift: Tensor, scale: Tensor) -> None:
-        """Change to new latents, in place, where `old = shift + scale @ new`; (d,) and (d, d)."""
+    def rescaled(self, shift: Tensor, scale: Tensor) -> "ChannelModel":
+        """Return the channel on new latents, where `old = shift + scale @ new`; (d,) and (d, d)."""
 
     @abstractmethod
     def config(self) -> dict[str, Any]:

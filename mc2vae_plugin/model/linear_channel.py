@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from mc2vae_plugin.model.channel import ChannelModel, Message
 
+_PARAMETERS = ("offset", "loadings", "private_loadings", "covariate_loadings", "log_noise")
+
 
 class LinearChannel(ChannelModel):
     """`x = offset + W s + U h + D' c + noise`, with noise variances `psi`.
@@ -27,6 +29,16 @@ class LinearChannel(ChannelModel):
         self.covariate_loadings = _zeros(n_covariates, n_columns)  # D
         self.log_noise = _zeros(n_columns)  # log psi
 
+    @classmethod
+    def of(cls, *values: Tensor) -> "LinearChannel":
+        """Return the fixed channel with these offset, W, U, D and log psi."""
+        channel = cls.__new__(cls)
+        nn.Module.__init__(channel)
+        channel.n_latents, channel.n_private = values[1].shape[1], values[2].shape[1]
+        for name, value in zip(_PARAMETERS, values, strict=True):
+            channel.register_parameter(name, nn.Parameter(value.contiguous(), requires_grad=False))
+        return channel
+
     def config(self) -> dict[str, Any]:
         return {
             "n_columns": len(self.offset),
@@ -38,10 +50,14 @@ class LinearChannel(ChannelModel):
     def noise_variance(self) -> Tensor:
         return self.log_noise.exp()
 
-    @torch.no_grad()
-    def rescale_latents(self, shift: Tensor, scale: Tensor) -> None:
-        self.offset.add_(self.loadings @ shift)
-        self.loadings.copy_(self.loadings @ scale)
+    def rescaled(self, shift: Tensor, scale: Tensor) -> "LinearChannel":
+        return LinearChannel.of(
+            self.offset + self.loadings @ shift,
+            self.loadings @ scale,
+            self.private_loadings,
+            self.covariate_loadings,
+            self.log_noise,
+        )
 
     def decode(self, s: Tensor, h: Tensor, c: Tensor) -> Tensor:
         return self._baseline(c) + s @ self.loadings.T + h @ self.private_loadings.T

@@ -24,6 +24,17 @@ class MultiChannelVAE(nn.Module):
         self.register_buffer("covariate_mean", torch.zeros(q, dtype=torch.float64))
         self.register_buffer("covariate_covariance", torch.eye(q, dtype=torch.float64))
 
+    def on(self, device: torch.device) -> "MultiChannelVAE":
+        """Move to `device`. On the CPU this skips torch's walk over every parameter."""
+        return self if device.type == "cpu" else self.to(device)
+
+    def with_layer(self, layer: CausalLayer) -> "MultiChannelVAE":
+        """Return the model of the same channels around another layer."""
+        model = MultiChannelVAE(self.channels, layer)
+        model.covariate_mean = self.covariate_mean
+        model.covariate_covariance = self.covariate_covariance
+        return model
+
     def complete_covariates(self, c: Tensor) -> Tensor:
         """Replace gaps in `c` by their expectation given the subject's other covariates."""
         gaps = c.isnan()

@@ -1,7 +1,6 @@
 """From evidence to a graph: search, withhold fragile arrows, add those that shapes support."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,9 +45,9 @@ class _Graphs(NamedTuple):
 
 
 def find_graph(
-    scores: Scores, latents: Floats, knowledge: Constraints, faithful: Callable[[int], bool]
+    scores: Scores, latents: Floats, knowledge: Constraints, keeps_shape: Bools
 ) -> Findings:
-    """Find the graph. `faithful(m)` says whether m's scores keep its latent's shape.
+    """Find the graph. `keeps_shape[m]` says whether m's scores keep its latent's shape.
 
     If the data insist on an edge that is forbidden both ways, a search without it would explain
     the dependence by inventing colliders. So it is only made dear, and dropped afterwards.
@@ -56,11 +55,11 @@ def find_graph(
     apart = knowledge.forbidden & knowledge.forbidden.T
     lenient = Constraints(knowledge.required, knowledge.forbidden & ~apart)
     dearer = _INSISTENCE * apart * edge_prices(scores.moments)
-    graphs = _find(scores, latents, lenient, dearer, faithful)
+    graphs = _find(scores, latents, lenient, dearer, keeps_shape)
     overruled = apart & graphs.best.joined
     pattern = graphs.best.without(apart)
     if pattern is None:
-        graphs = _find(scores, latents, knowledge, dearer, faithful)
+        graphs = _find(scores, latents, knowledge, dearer, keeps_shape)
         pattern = graphs.best
     curved, mechanisms = graphs.curved & pattern.arrows, None
     if graphs.features is not None and curved.any():
@@ -75,20 +74,20 @@ def _find(
     latents: Floats,
     knowledge: Constraints,
     surcharge: Floats,
-    faithful: Callable[[int], bool],
+    keeps_shape: Bools,
 ) -> _Graphs:
     moments = scores.moments
     # Knowledge becomes prices that no likelihood can outweigh.
     firm = 1e3 * moments.n * (knowledge.forbidden.astype(float) - knowledge.required)
     surcharge = surcharge + firm + _seldom_together(scores)
     candidates = search(moments, surcharge)
-    shapes = NoiseShapes(scores, faithful, candidates[0].dag)
+    shapes = NoiseShapes(scores, keeps_shape, candidates[0].dag)
     rivals = Rivals(candidates, knowledge, shapes)
     linear = rivals.rank()[0]
 
     both_ways = leftover_curvature(scores, linear)
     shares = both_ways.max(axis=0)
-    believed = _believed_curves(scores, shares, faithful) if shares.any() else shares > 0
+    believed = _believed_curves(scores, shares, keeps_shape) if shares.any() else shares > 0
     if not shares[believed].any() or some_order_is_linear(scores):
         best, *others = rivals.rank(heed_cumulants=True)
         return _Graphs(best, others, best, np.zeros_like(believed), None)
@@ -118,10 +117,11 @@ def _seldom_together(scores: Scores) -> Floats:
     return np.asarray(edge_prices(scores.moments) * np.maximum(overrated - 1, 0))
 
 
-def _believed_curves(scores: Scores, shares: Floats, faithful: Callable[[int], bool]) -> Bools:
+def _believed_curves(scores: Scores, shares: Floats, keeps_shape: Bools) -> Bools:
     """Return the arrows whose curves could not be the measurement's doing."""
-    kept = np.array([faithful(m) for m in range(len(shares))])
     # A bent measurement curves a relation that is there, but it cannot make a U of a line.
     owner, linear = scores.moments.owner, np.zeros(shares.shape)
     np.maximum.at(linear, (owner[:, None], owner), scores.covariance**2)
-    return np.asarray(np.outer(kept, kept) | (shares > np.maximum(linear, _STRONG_CURVE)))
+    return np.asarray(
+        np.outer(keeps_shape, keeps_shape) | (shares > np.maximum(linear, _STRONG_CURVE))
+    )

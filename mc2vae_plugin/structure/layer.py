@@ -1,23 +1,20 @@
-"""Replace the free covariance by the causal layer of the graph found, and infer the latents."""
+"""Replace the free covariance by the causal layer of the graph found."""
 
 import numpy as np
 import torch
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.measurement.evidence import CohortEvidence
-from mc2vae_plugin.measurement.measure import Measurement
+from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.model.causal_layer import CausalLayer, settle
-from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.structure.estimate import estimate_dag
 from mc2vae_plugin.structure.spline_features import Mechanisms
 
 _TRIAL_SUBJECTS = 1000
-_CELLS_AT_ONCE = 1_000_000
 
 
 def linear_layer(measurement: Measurement, dag: Bools) -> CausalLayer:
     """Return the best linear layer that follows a DAG over the channels."""
-    estimate = estimate_dag(measurement.moments, dag)
+    estimate = estimate_dag(measurement.evidence.moments, dag)
     return _layer(measurement.model.layer, estimate.weights, estimate.noise, curved=False)
 
 
@@ -28,14 +25,14 @@ def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLaye
     layer.bends.copy_(torch.as_tensor(mechanisms.bends))
     layer.curve_mean.copy_(torch.cat([free.intercept[None], free.covariate_effects]))
     layer.curve_covariance.copy_(free.noise_root @ free.noise_root.T)
-    scores = measurement.scores
+    scores = measurement.evidence.scores
     c = model.complete_covariates(measurement.sample.tensors(free.weights.device)[1])
     if np.isnan(scores).any():
-        means = into_posterior_means(model, measurement.sample.take(slice(None)))
+        means = measurement.sample.posterior_means(model)
         scores = np.where(np.isnan(scores), means, scores)
     s, design = c.new_tensor(scores), torch.cat([c.new_ones(len(c), 1), c], dim=1)
     # Error in a score shifts a curve's mean by as much as one more dose of the same error does.
-    sd = c.new_tensor(measurement.moments.error.diagonal().clip(min=0) ** 0.5)
+    sd = c.new_tensor(measurement.evidence.moments.error.diagonal().clip(min=0) ** 0.5)
     blurred = (layer.mechanism(s + sd, c) + layer.mechanism(s - sd, c)) / 2
     leftover = torch.linalg.pinv(design) @ (s - 2 * layer.mechanism(s, c) + blurred)
     layer.intercept.add_(leftover[0])
@@ -45,21 +42,6 @@ def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLaye
     noise = c.new_tensor(normals) @ layer.noise_root.T
     trial = settle(lambda s: layer.mechanism(s, c) + noise, noise)
     return layer if trial.std(dim=0).max() < 2 else None
-
-
-def into_posterior_means(model: MultiChannelVAE, evidence: CohortEvidence) -> Floats:
-    """Overwrite the scores with the subjects' posterior means, (n, D), and return those."""
-    means = evidence.values[:, : evidence.blocks[-1].stop]
-    n, size = means.shape
-    shared = all(len(precision) == 1 for precision in evidence.precisions)
-    step = max(_CELLS_AT_ONCE // (size if shared else size**2), 1)
-    for start in range(0, n, step):
-        rows = slice(start, start + step)
-        messages, c = evidence.take(rows).tensors(model.covariate_mean.device)
-        means[rows] = (
-            model.layer.posterior(messages, model.complete_covariates(c)).mean.cpu().numpy()
-        )
-    return means
 
 
 def _layer(free: CausalLayer, weights: Floats, noise: Floats, curved: bool) -> CausalLayer:

@@ -1,7 +1,6 @@
 """Direct undirected edges where the noise is clearly not Gaussian."""
 
 import itertools
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -24,10 +23,10 @@ _MOST_CONFOUNDERS = 4
 
 
 class NoiseShapes:
-    """Tests of arrows by cumulants. `faithful(m)` says if m's scores keep its latent's shape."""
+    """Tests of arrows by cumulants. They apply to channels whose scores keep their shape."""
 
-    def __init__(self, scores: Scores, faithful: Callable[[int], bool], dag: Bools) -> None:
-        self._scores, self._faithful = scores, faithful
+    def __init__(self, scores: Scores, keeps_shape: Bools, dag: Bools) -> None:
+        self._scores, self._keeps_shape = scores, keeps_shape
         # If the noises of one DAG that fits are Gaussian, so is everything else.
         self._gaussian = np.sort(non_normality(scores.noises(dag)))[-2:].sum() < _NON_NORMAL
         self._misfit = cache(partial(_misfit, scores))
@@ -57,7 +56,7 @@ class NoiseShapes:
 
     def _telling(self, a: int, b: int, given: frozenset[int]) -> bool:
         odd = self._non_normal(a, given) + self._non_normal(b, given) > _NON_NORMAL
-        return odd and self._faithful(a) and self._faithful(b)
+        return odd and bool(self._keeps_shape[[a, b]].all())
 
     def _verdict(self, pattern: Pattern, a: int, b: int) -> tuple[float, int, int] | None:
         """Return the margin, cause and effect, if one direction fits and the other fits worse."""

@@ -3,12 +3,14 @@ import pytest
 import torch
 from sklearn.decomposition import FactorAnalysis
 
-from mc2vae_plugin.measurement.channel_factors import Design, analyse
+from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse
 from mc2vae_plugin.measurement.factor_analysis import choose_factors, fit_factors
 
 
 def fit_wide(x):
-    return analyse(torch.as_tensor(x), Design.of(torch.zeros(len(x), 0).double()), wide=True).fit
+    return analyse(
+        torch.as_tensor(x), CovariateBasis.of(torch.zeros(len(x), 0).double()), wide=True
+    ).fit
 
 
 def columns(rng, n, p, k, size=1.0):
@@ -54,7 +56,9 @@ def test_gaps_that_depend_on_another_column_do_not_bias_the_fit():
     rng = np.random.default_rng(0)
     x, _, loadings, noise = columns(rng, 6000, 6, 1)
     x[:, 1:][(x[:, :1] > 0) & (rng.random((6000, 5)) < 0.6)] = np.nan
-    found = analyse(torch.as_tensor(x), Design.of(torch.zeros(6000, 0).double()), wide=False)
+    found = analyse(
+        torch.as_tensor(x), CovariateBasis.of(torch.zeros(6000, 0).double()), wide=False
+    )
     assert found.fit.noise == pytest.approx(noise, rel=0.1)
     assert np.abs(found.fit.loadings) == pytest.approx(np.abs(loadings), abs=0.07)
     assert found.coefficients.abs().max() < 0.06

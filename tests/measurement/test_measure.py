@@ -41,7 +41,7 @@ def test_em_agrees_with_the_closed_form_for_one_gappy_variable():
 )
 def test_the_latents_correlation_is_recovered_without_shrinkage(changes):
     study, found = measured(Design(6000, 4, 5, reliability=(0.65, 0.75), **changes))
-    assert np.abs(found.moments.covariance) == pytest.approx(
+    assert np.abs(found.evidence.moments.covariance) == pytest.approx(
         study.latents.corr().abs().to_numpy(), abs=0.06
     )
 
@@ -49,8 +49,8 @@ def test_the_latents_correlation_is_recovered_without_shrinkage(changes):
 def test_the_stated_error_is_the_scores_real_error():
     study, found = measured(Design(6000, 4, 5, private_factors=1, columns=(8, 12)))
     truth = study.latents.to_numpy()
-    errors = found.scores * np.sign((found.scores * truth).sum(axis=0)) - truth
-    assert found.moments.error.diagonal() == pytest.approx(errors.var(axis=0), rel=0.1)
+    errors = found.evidence.scores * np.sign((found.evidence.scores * truth).sum(axis=0)) - truth
+    assert found.evidence.moments.error.diagonal() == pytest.approx(errors.var(axis=0), rel=0.1)
 
 
 def test_a_channel_gets_as_many_latents_as_it_shares():
@@ -66,10 +66,10 @@ def test_a_channel_gets_as_many_latents_as_it_shares():
     }
     cohort = read_study(data)[0]
     found = measure(cohort)
-    assert found.moments.sizes == (2, 1, 1)
+    assert found.evidence.moments.sizes == (2, 1, 1)
     assert found.model.channels[0].n_private == 1
-    assert measure(cohort, latents=1).moments.sizes == (1, 1, 1)
-    assert measure(cohort, latents={"hub": 3}).moments.sizes == (3, 1, 1)
+    assert measure(cohort, latents=1).evidence.moments.sizes == (1, 1, 1)
+    assert measure(cohort, latents={"hub": 3}).evidence.moments.sizes == (3, 1, 1)
 
 
 def test_a_bend_is_no_second_latent_with_or_without_a_covariate():
@@ -80,7 +80,7 @@ def test_a_bend_is_no_second_latent_with_or_without_a_covariate():
         shapes = np.column_stack([s, -s, np.tanh(s), s**2, np.abs(s), np.cos(s)])
         data[name] = shapes + 0.3 * rng.standard_normal(shapes.shape)
     for covariates in (None, age[:, None]):
-        assert measure(read_study(data, covariates=covariates)[0]).moments.sizes == (1, 1)
+        assert measure(read_study(data, covariates=covariates)[0]).evidence.moments.sizes == (1, 1)
 
 
 @pytest.mark.parametrize(

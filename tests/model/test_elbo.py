@@ -92,7 +92,7 @@ def test_rescaling_latents_leaves_the_decoder_as_it_was():
         torch.as_tensor(rng.normal(size=shape)) for shape in [(5, 2), (5, 1), (5, 2), 2, (2, 2)]
     )
     before = channel.decode(shift + new @ scale.T, h, c)
-    channel.rescale_latents(shift, scale)
+    channel = channel.rescaled(shift, scale)
     assert torch.allclose(channel.decode(new, h, c), before)
 
 

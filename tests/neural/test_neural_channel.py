@@ -38,8 +38,8 @@ def started(linear, x, c, **keywords):
 def test_it_starts_with_the_linear_evidence(gaps):
     linear, x, c, _ = linear_case(gaps=gaps)
     channel, _ = started(linear, x, c)
-    for part in (linear, channel):
-        part.rescale_latents(torch.tensor([0.3]).double(), torch.tensor([[1.7]]).double())
+    shift, scale = torch.tensor([0.3]).double(), torch.tensor([[1.7]]).double()
+    linear, channel = linear.rescaled(shift, scale), channel.rescaled(shift, scale)
     torch.testing.assert_close(channel.encode(x, c), linear.encode(x, c), rtol=1e-3, atol=1e-3)
 
 

@@ -103,9 +103,10 @@ class NeuralChannel(ChannelModel):
         precision = root.mT @ self.relative_precision @ root
         return Message(score @ torch.linalg.inv(self.scale).T * present, precision)
 
-    def rescale_latents(self, shift: Tensor, scale: Tensor) -> None:
-        self.centre = self.centre + self.scale @ shift
-        self.scale = self.scale @ scale
+    def rescaled(self, shift: Tensor, scale: Tensor) -> "NeuralChannel":
+        channel = copy.deepcopy(self)
+        channel.centre, channel.scale = self.centre + self.scale @ shift, self.scale @ scale
+        return channel
 
     def infer_private(self, x: Tensor, s: Tensor, c: Tensor) -> Tensor:
         def some(x: Tensor, s: Tensor, c: Tensor) -> tuple[Tensor]:

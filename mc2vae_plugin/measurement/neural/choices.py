@@ -10,7 +10,7 @@ from torch import nn
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.neural.networks import Pair, module_shape
-from mc2vae_plugin.spelling import unknown_name
+from mc2vae_plugin.spelling import respell, unknown_name
 
 #: "linear", "mlp", "conv", or the user's own networks.
 Choice: TypeAlias = str | Pair
@@ -24,7 +24,7 @@ def read_choices(decoder: Any, channels: Sequence[ChannelInfo]) -> list[Choice]:
             decoder = "mlp"
         return [read_choice(decoder, channel) for channel in channels]
     names = [channel.name for channel in channels]
-    given = {str(name): choice for name, choice in decoder.items()}
+    given = {respell(name, names): choice for name, choice in decoder.items()}
     for name in given:
         if name not in names:
             raise unknown_name("channel", name, names, "in decoder=")

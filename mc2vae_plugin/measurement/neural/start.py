@@ -9,6 +9,7 @@ from mc2vae_plugin.measurement.neural.channel import NeuralChannel
 from mc2vae_plugin.measurement.neural.choices import Choice
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.model.linear_channel import LinearChannel, apply_rowwise, project
+from mc2vae_plugin.spectrum import noise_edge
 
 #: A factor is taken for a bend when curves in the latents explain this share of its score.
 #: Both scores are noisy, so even a pure bend falls well short of 1; a real factor gives 0.
@@ -92,7 +93,7 @@ def _split_bends(latents: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
         torch.linalg.cholesky(factors.T @ factors + 1e-9 * _identity(factors))
     )
     _, correlations, directions = torch.linalg.svd(torch.linalg.qr(curves).Q.T @ factors @ whiten.T)
-    by_chance = (curves.shape[1] ** 0.5 + k**0.5) ** 2 / n  # the largest squared correlation
+    by_chance = noise_edge(curves.shape[1], k, 0) / n  # the largest squared correlation
     shares = correlations**2 - 2 * by_chance
     count = int((shares > _FURTHER_BEND_SHARE).sum()) if shares[0] > _BEND_SHARE else 0
     axes = torch.linalg.qr(torch.linalg.solve(whiten, directions.T)).Q

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.neural.calibration import calibrate_evidence
 from mc2vae_plugin.measurement.neural.channel import NeuralChannel
 from mc2vae_plugin.measurement.neural.choices import Choice, read_choices

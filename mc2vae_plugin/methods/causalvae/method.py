@@ -7,7 +7,7 @@ import torch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.measurement.neural.choices import read_choices
 from mc2vae_plugin.methods.causalvae.graph import learn_concept_graph

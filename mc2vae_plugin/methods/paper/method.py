@@ -11,14 +11,14 @@ from torch import Tensor
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.measurement.channel_factors import Design, analyse, is_wide
-from mc2vae_plugin.measurement.evidence import as_tensors
-from mc2vae_plugin.measurement.measure import calibrate
+from mc2vae_plugin.measurement.calibration import calibrate
+from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse, is_wide
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.methods.acyclicity import strongest_dag
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.methods.paper.network import PUBLISHED, PaperNetwork, train_paper
 from mc2vae_plugin.model.linear_channel import LinearChannel
-from mc2vae_plugin.structure.layer import into_posterior_means, linear_layer
+from mc2vae_plugin.structure.layer import linear_layer
 
 #: The preprint does not say which entries of A are edges. Its weights come out small.
 THRESHOLD = 0.1
@@ -50,12 +50,12 @@ def fit(
     # Queries need a model whose encoders suit its prior, so the decoders get their exact ones.
     channels = [_linear_channel(network, m, effect) for m, effect in enumerate(effects)]
     measured = calibrate(cohort, channels)
-    measured.model.layer = linear_layer(measured, dag)
+    model = measured.model.with_layer(linear_layer(measured, dag))
     return Fit(
         Graph(cohort.names, dag),
-        into_posterior_means(measured.model, measured.evidence),
-        moments=measured.moments,
-        model=measured.model,
+        measured.messages.posterior_means(model),
+        moments=measured.evidence.moments,
+        model=model,
         notes=_notes(causal_layer, epochs, learning_rate, threshold),
     )
 
@@ -74,7 +74,7 @@ def _covariate_effects(x: Tensor, c: Tensor) -> Tensor:
     """Return the columns' regression on the covariates, (q, p). The preprint has none."""
     if not c.shape[1]:
         return x[:0]
-    design = Design.of(c, ~x.isnan().all(dim=1))
+    design = CovariateBasis.of(c, ~x.isnan().all(dim=1))
     return analyse(design.select(x), design, is_wide(x, design)).coefficients[1:]
 
 

@@ -9,7 +9,7 @@ import torch
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes

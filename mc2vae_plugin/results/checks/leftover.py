@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.checks.pairs import FALSE_ALARMS, Pair

@@ -11,7 +11,7 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.schema import Schema
-from mc2vae_plugin.measurement.evidence import as_tensors
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.interventions import Action, Mixture, as_mixture
 from mc2vae_plugin.results.nodes import Nodes
