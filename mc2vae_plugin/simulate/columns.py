@@ -5,14 +5,15 @@ import numpy as np
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.simulate.design import Design
 from mc2vae_plugin.simulate.latents import Curve, relu, signed_sizes, standardise
+from mc2vae_plugin.simulate.rows import Rows
 
 WARPS: tuple[Curve, ...] = (np.tanh, np.square, np.abs, np.sin, relu)
 
 
 def draw_columns(
-    latents: Floats, covariates: Floats, design: Design, rng: np.random.Generator
+    latents: Floats, covariates: Floats, rows: Rows, design: Design, rng: np.random.Generator
 ) -> Floats:
-    """Return one channel, (n, p), from its latents, (n, d), and the covariates, (n, q)."""
+    """Return a channel's values, (n, p), from its latents, (n, d), and the covariates, (n, q)."""
     subjects, size = latents.shape
     width = int(rng.integers(design.columns[0], design.columns[1] + 1))
     if size > 1:  # fewer columns could not tell the block's latents apart
@@ -23,14 +24,19 @@ def draw_columns(
     noise = rng.uniform(0.5, 1.5, width)
     noise *= noise_scale(loadings, private, noise, rng.uniform(*design.reliability))
 
-    values = noise * rng.standard_normal((subjects, width))
+    values = noise * rows.noise(lambda n: rng.standard_normal((n, width)), design.lasting_error)
     if design.measurement == "warped":
         values += sum(_warp(latents[:, k], width, rng) * loadings[:, k] for k in range(size))
     else:
         values += latents @ loadings.T
     values += rng.standard_normal((subjects, design.private_factors)) @ private.T
     values += covariates @ rng.normal(0.0, 0.5, (covariates.shape[1], width))
+    return np.asarray(values)
 
+
+def record(values: Floats, design: Design, rng: np.random.Generator) -> Floats:
+    """Return `values` as an instrument gives them: as levels, as counts, or in its own units."""
+    width = values.shape[1]
     if design.measurement == "ordinal":
         return five_levels(values, rng)
     if design.measurement == "counts":

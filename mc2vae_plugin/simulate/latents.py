@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.simulate.design import Design
 
 Curve = Callable[[Floats], Floats]
 
@@ -28,6 +29,15 @@ def signed_sizes(rng: np.random.Generator, *shape: int) -> Floats:
     return np.asarray(rng.uniform(0.5, 1.5, shape) * rng.choice([-1.0, 1.0], shape))
 
 
+def edge_weights(count: int, design: Design, rng: np.random.Generator) -> Floats:
+    """Draw `count` weights of either sign, with the design's sizes."""
+    if design.edge_spread == "uniform":
+        sizes = rng.uniform(*design.edge_size, count)
+    else:
+        sizes = np.exp(rng.uniform(*np.log(design.edge_size), size=count))
+    return np.asarray(sizes * rng.choice([-1.0, 1.0], count))
+
+
 def random_dag(nodes: int, edges: int, rng: np.random.Generator) -> Bools:
     """Draw `edges` distinct pairs and direct them along a random order of the nodes."""
     early, late = np.triu_indices(nodes, 1)
@@ -38,7 +48,7 @@ def random_dag(nodes: int, edges: int, rng: np.random.Generator) -> Bools:
     return dag
 
 
-def random_weights(dag: Bools, owner: Ints, rng: np.random.Generator) -> Floats:
+def random_weights(dag: Bools, owner: Ints, design: Design, rng: np.random.Generator) -> Floats:
     """Return (D, D) weights in which each edge joins one or two pairs of latents.
 
     `owner[d]` is the channel of latent d.
@@ -47,8 +57,17 @@ def random_weights(dag: Bools, owner: Ints, rng: np.random.Generator) -> Floats:
     for cause, effect in np.argwhere(dag):
         pairs = np.argwhere(np.outer(owner == cause, owner == effect))
         joined = rng.choice(pairs, min(len(pairs), int(rng.integers(1, 3))), replace=False)
-        weights[joined[:, 0], joined[:, 1]] = signed_sizes(rng, len(joined))
+        weights[joined[:, 0], joined[:, 1]] = edge_weights(len(joined), design, rng)
     return weights
+
+
+def hidden_children(dag: Bools, design: Design, rng: np.random.Generator) -> Ints:
+    """Return the channels of each hidden cause, (causes, children)."""
+    if design.hidden_children == 2:
+        unjoined = np.argwhere(np.triu(~(dag | dag.T), 1))
+        return np.asarray(rng.choice(unjoined, design.hidden_causes, replace=False))
+    orders = [rng.permutation(len(dag)) for _ in range(design.hidden_causes)]
+    return np.sort(np.array(orders)[:, : design.hidden_children])
 
 
 def gaussian_noise(subjects: int, owner: Ints, rng: np.random.Generator) -> Floats:
@@ -71,12 +90,16 @@ def skewed_noise(subjects: int, owner: Ints, rng: np.random.Generator) -> Floats
 
 
 def run_mechanisms(
-    weights: Floats, inputs: Floats, curves: np.random.Generator | None = None
+    weights: Floats,
+    inputs: Floats,
+    curves: np.random.Generator | None = None,
+    cut: Bools | None = None,
 ) -> tuple[Floats, Floats]:
     """Return latents s_j = sum_i weights[i, j] f_ij(s_i) + inputs_j, and their rescaled weights.
 
     Each latent is standardised before its children see it, so that neither variance nor R² reveals
     the causal order. Each f is the identity, or is drawn with `curves` and has unit variance.
+    Where `cut`, (n, D), is true, a latent ignores its causes.
     """
     latents, weights = inputs.copy(), weights.copy()
     parents: dict[int, list[int]] = {
@@ -88,7 +111,7 @@ def run_mechanisms(
             if curves is not None:
                 curve = MECHANISMS[curves.integers(len(MECHANISMS))]
                 cause = standardise(curve(curves.uniform(1.0, 2.0) * cause))
-            latents[:, j] += weights[i, j] * cause
+            latents[:, j] += weights[i, j] * (cause if cut is None else cause * ~cut[:, j])
         weights[:, j] /= latents[:, j].std()
         latents[:, j] = standardise(latents[:, j])
     return latents, weights

@@ -1,9 +1,11 @@
 """A simulated study and its truth."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +16,7 @@ from mc2vae_plugin.graph.equivalence import cpdag
 
 @dataclass(frozen=True)
 class Simulated:
-    """Pass `data` and `covariates` to `discover`, and score the result against `truth`."""
+    """Call `discover(**study.arguments())`, and score the result against `truth`."""
 
     #: One table a channel, all with the same index. Absent values are NaN.
     data: dict[str, pd.DataFrame]
@@ -27,6 +29,27 @@ class Simulated:
     weights: pd.DataFrame
     #: Whether such data can settle every arrow of `dag`.
     identifies_dag: bool = False
+    #: The channels of each cause that nobody measured.
+    hidden_causes: tuple[tuple[str, ...], ...] = ()
+    #: Effects from one visit's latents, in rows, to the next's. The diagonal is persistence.
+    lagged_weights: pd.DataFrame | None = None
+    #: Each row's `person` and `visit`, `site` or `arm`, where the study has them.
+    design_columns: pd.DataFrame | None = None
+    #: The arguments of `discover` that say what `design_columns` mean, such as `groups`.
+    declarations: Mapping[str, Any] = field(default_factory=dict)
+
+    def arguments(self, *, declare: bool = True) -> dict[str, Any]:
+        """Return the arguments of `discover` for this study.
+
+        With `declare=False`, rows pass for independent, and a site or arm is a plain covariate.
+        """
+        if self.design_columns is None:
+            return {"data": self.data, "covariates": self.covariates}
+        covariates = [] if self.covariates is None else list(self.covariates.columns)
+        if not declare and "conditions" in self.declarations:
+            covariates.append(self.declarations["conditions"])
+        given = {"data": self._table(), "channels": self.channels, "covariates": covariates or None}
+        return given | dict(self.declarations if declare else {})
 
     @property
     def truth(self) -> Graph:
@@ -42,8 +65,7 @@ class Simulated:
 
     def write(self, folder: str | PathLike[str]) -> None:
         """Write `data.csv`, `channels.json` and `reference.json`: one table with every column."""
-        covariates = [] if self.covariates is None else [self.covariates]
-        _write_table(pd.concat([*covariates, *self.data.values()], axis=1), folder, "data")
+        _write_table(self._table(), folder, "data")
         self._write_descriptions(folder)
 
     def write_by_channel(self, folder: str | PathLike[str]) -> None:
@@ -53,17 +75,23 @@ class Simulated:
         """
         for name, table in self.data.items():
             _write_table(table.dropna(how="all"), folder, name)
-        if self.covariates is not None:
-            _write_table(self.covariates, folder, "covariates")
+        if self.covariates is not None or self.design_columns is not None:
+            _write_table(self._table(channels=False), folder, "covariates")
         self._write_descriptions(folder)
+
+    def _table(self, *, channels: bool = True) -> pd.DataFrame:
+        parts = [self.design_columns, self.covariates, *(self.data.values() if channels else [])]
+        return pd.concat([part for part in parts if part is not None], axis=1)
 
     def _write_descriptions(self, folder: str | PathLike[str]) -> None:
         covariates = [] if self.covariates is None else list(self.covariates.columns)
         kind = "dag" if self.identifies_dag else "cpdag"
-        files = {
-            "channels": {"channels": self.channels, "covariates": covariates},
+        files: dict[str, dict[str, Any]] = {
+            "channels": {"channels": self.channels, "covariates": covariates, **self.declarations},
             "reference": {"edges": self.dag.directed_edges, "kind": "simulated", "score": kind},
         }
+        if self.hidden_causes:
+            files["reference"]["hidden_causes"] = self.hidden_causes
         for name, content in files.items():
             with atomic_path(Path(folder, f"{name}.json")) as path:
                 path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

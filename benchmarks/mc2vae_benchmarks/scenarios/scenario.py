@@ -9,7 +9,7 @@ import numpy as np
 
 from mc2vae_benchmarks.labels import Label
 from mc2vae_benchmarks.scenarios import borrowed
-from mc2vae_benchmarks.scenarios.families import FAMILIES
+from mc2vae_benchmarks.scenarios.families import FAMILIES, ROUGH_FAMILIES
 from mc2vae_benchmarks.scenarios.files import read_folder, read_network
 from mc2vae_benchmarks.scenarios.images import mixed_study
 from mc2vae_benchmarks.scenarios.problem import Problem
@@ -25,7 +25,7 @@ _EXAMPLES = {
     "omics": simulate.omics_study,
 }
 BUILT_IN: dict[str, Kind] = {
-    **dict.fromkeys(FAMILIES, "family"),
+    **dict.fromkeys(FAMILIES | ROUGH_FAMILIES, "family"),
     **dict.fromkeys(_EXAMPLES, "example"),
     **{f"cdt-{mechanism}": "cdt" for mechanism in borrowed.CDT_MECHANISMS},
     "sachs": "sachs",
@@ -80,7 +80,7 @@ class Scenario:
 
     def design(self) -> simulate.Design:
         """The family's design, or else the reference case's, with the label's settings."""
-        design = FAMILIES.get(self.label.name, simulate.Design())
+        design = (FAMILIES | ROUGH_FAMILIES).get(self.label.name, simulate.Design())
         allowed, changes = _SETTINGS.get(self.kind, []), {}
         for key, value in self.label.settings.items():
             if not allowed:
