@@ -24,6 +24,8 @@ class Truth:
     #: Symmetric: the pair must be linked, and the pair must not be.
     present: Bools
     absent: Bools
+    #: Symmetric: the pair shares a hidden cause, so a link is true but need not be found.
+    confounded: Bools
 
     @classmethod
     def from_graph(
@@ -45,7 +47,8 @@ class Truth:
         )
         joined = edges | edges.T
         ancestor = equivalence.descendants(edges)
-        return cls(nodes, known & ~ancestor, known & joined, known & ~joined & ~confounded)
+        absent = known & ~joined & ~confounded
+        return cls(nodes, known & ~ancestor, known & joined, absent, known & confounded)
 
     @classmethod
     def from_reference(cls, reference: Mapping[str, Any], nodes: Iterable[str]) -> "Truth":
@@ -61,7 +64,8 @@ class Truth:
         impossible, present = (
             _matrix(reference.get(key, ()), names) for key in ("impossible", "present")
         )
-        return cls(names, impossible, present | present.T, np.zeros_like(present))
+        unknown = np.zeros_like(present)
+        return cls(names, impossible, present | present.T, unknown, unknown)
 
     @property
     def right(self) -> Bools:

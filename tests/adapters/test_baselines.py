@@ -140,3 +140,12 @@ def test_threads_agree_with_single_runs_and_leave_the_process_alone(draw, proces
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, jobs)) == expected
     assert process_state() == before
+
+
+def test_fci_marks_a_hidden_cause_and_prints_nothing(capfd):
+    a, b, c, d, e, hidden = np.random.default_rng(0).standard_normal((6, 2000))
+    b, c = b + a + hidden, c + d + hidden
+    graph = discover(pd.DataFrame({"e": e + c, "c": c, "a": a, "d": d, "b": b}), method="fci").graph
+    symbols = [graph.symbol(*pair) for pair in ("ab", "bc", "dc", "ce")]
+    assert symbols == ["o->", "<->", "o->", "->"] and np.count_nonzero(graph.marks) == 8
+    assert capfd.readouterr() == ("", "")

@@ -73,9 +73,9 @@ def test_a_grid_gives_the_local_results(cluster, tmp_path):
     )
     assert list(table["seed"]) == list(range(30))
     for row in table.to_dict("records"):
-        problem = Scenario.parse(SCENARIO).problem(row["seed"])
-        local = discover(**problem.inputs, seed=row["seed"])
-        expected = score("mc2vae", local.graph, local.latents, problem.reference)
+        dataset = Scenario.parse(SCENARIO).dataset(row["seed"])
+        local = discover(**dataset.inputs, seed=row["seed"])
+        expected = score("mc2vae", local.graph, local.latents, dataset.reference)
         assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 

@@ -49,7 +49,7 @@ def test_a_wrong_scenario_is_explained(text, message):
 
 def test_a_network_file_gives_latents_with_its_correlations(tmp_path):
     (tmp_path / "network.json").write_text(json.dumps(NETWORK))
-    reference = Scenario.parse(f"{tmp_path}:n=20000").problem(0).reference
+    reference = Scenario.parse(f"{tmp_path}:n=20000").dataset(0).reference
     assert set(reference.graph.directed_edges) == {("rain", "soil"), ("soil", "yield")}
     correlation = reference.latents.corr()
     # sd(soil) = 1.25, so rain explains 0.75 / 1.25; soil's part of yield equals the noise.
@@ -68,31 +68,49 @@ def test_a_written_study_is_a_scenario_with_or_without_its_reference(tmp_path):
     study, folder = make("covariates:n=300:channels=4", 0), tmp_path / "small"
     study.write(folder)
     scenario = Scenario.parse(str(folder))
-    problem = scenario.problem(0)
+    dataset = scenario.dataset(0)
     assert str(scenario.label) == "./small"
-    assert problem.reference.graph == study.dag and problem.reference.as_cpdag
+    assert dataset.reference.graph == study.dag and dataset.reference.as_cpdag
     from_memory = discover(study.data, covariates=study.covariates, method="pc")
-    assert discover(**problem.inputs, method="pc").graph == from_memory.graph
+    assert discover(**dataset.inputs, method="pc").graph == from_memory.graph
 
     (folder / "reference.json").write_text('{"edges": [["c1", "c9"]]}')
     with pytest.raises(InputError, match="c9"):
         Scenario.parse(str(folder))
     (folder / "reference.json").unlink()
-    assert Scenario.parse(str(folder)).problem(0).reference is None
+    assert Scenario.parse(str(folder)).dataset(0).reference is None
 
 
 def test_cdt_data_follow_the_seed_and_leave_global_generators_alone():
     scenario = Scenario.parse("cdt-polynomial:n=100:channels=5")
-    first = scenario.problem(1)
+    first = scenario.dataset(1)
     before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
-    again, other = scenario.problem(1), scenario.problem(2)
+    again, other = scenario.dataset(1), scenario.dataset(2)
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
     pd.testing.assert_frame_equal(first.inputs["data"]["V0"], again.inputs["data"]["V0"])
     assert first.reference.graph == again.reference.graph != other.reference.graph
 
 
 def test_sachs_keeps_its_named_edges():
-    problem = Scenario.parse("sachs:n=500").problem(0)
-    edges = problem.reference.graph.directed_edges
+    dataset = Scenario.parse("sachs:n=500").dataset(0)
+    edges = dataset.reference.graph.directed_edges
     assert len(edges) == 18 and ("praf", "pmek") in edges
-    assert problem.reference.latents.corr().loc["praf", "pmek"] > 0.6
+    assert dataset.reference.latents.corr().loc["praf", "pmek"] > 0.6
+
+
+def test_an_environment_is_a_covariate_unless_it_is_declared(tmp_path):
+    make("plain:n=20:channels=3", 0).write(tmp_path)
+    known = {"present": [["c1", "c2"]], "environment": "lab", "targets": {"drug": ["c1"]}}
+    (tmp_path / "reference.json").write_text(json.dumps(known))
+    plain = Scenario.parse(str(tmp_path)).dataset(0).inputs
+    assert plain["covariates"] == ["lab"] and "targets" not in plain
+    declared = Scenario.parse(f"{tmp_path}:conditions=lab").dataset(0).inputs
+    assert (declared["conditions"], declared["targets"]) == ("lab", {"drug": ["c1"]})
+    assert "covariates" not in declared
+
+
+def test_a_rough_family_hands_its_design_to_the_method_and_its_truth_to_the_scorer():
+    assert Scenario.parse("visits:n=9").dataset(0).inputs["groups"] == "person"
+    assert "groups" not in Scenario.parse("visits:n=9:declare=false").dataset(0).inputs
+    assert len(Scenario.parse("panel:n=9").dataset(0).reference.lagged_edges) == 5
+    assert Scenario.parse("frailty:n=9").dataset(0).reference.truth.confounded.sum() == 6 * 5

@@ -21,12 +21,17 @@ def check_option(name: str, value: object, *, zero: bool = False, below: float =
         raise InputError(f"{name} must be a number {least}{most}, not {value!r}.")
 
 
+def provenance(algorithm: str, summaries: Summaries) -> str:
+    """Return the sentence that says how a graph was made."""
+    return f"The graph was found by {algorithm}, run on {summaries.description}."
+
+
 def findings(
     cohort: Cohort, summaries: Summaries, adjacency: ArrayLike, algorithm: str, *notes: str
 ) -> Fit:
     """Return a toolkit's graph as it is. The first note says how `algorithm` was run."""
     graph = Graph(cohort.names, adjacency)
-    notes = (f"The graph was found by {algorithm}, run on {summaries.description}.", *notes)
+    notes = (provenance(algorithm, summaries), *notes)
     if equivalence.extend(graph.adjacency != 0) is None:
         notes += ("No DAG agrees with this graph: its edges contradict one another.",)
     return Fit(graph, summaries.values, notes=notes)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import Equation, build, out_of, root, share_of, tabulate
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import Graph, Knowledge, Result, discover
 from mc2vae_plugin.text import percent
@@ -29,7 +29,7 @@ _HIDDEN_OF_FOUR: dict[str, Equation] = {
 }
 
 
-def alarms(seeds: int) -> Findings:
+def alarms(seeds: int) -> Outputs:
     """Run each check on a study with its fault, and on the `noisy` family."""
     faults: list[tuple[str, str, Callable[[int], Result]]] = [
         ("graph_fit", "a true edge is forbidden", _forbidden_edge),
@@ -49,7 +49,7 @@ def alarms(seeds: int) -> Findings:
     return tabulate("alarms", table, ["check", "fault"], _alarm_row)
 
 
-def contested(seeds: int) -> Findings:
+def contested(seeds: int) -> Outputs:
     """How often the edges that a rival contests are wrong, beside the other edges."""
     runs = []
     for family in ("clean", "noisy", "small"):

@@ -26,7 +26,7 @@ def calibration(seeds: int, out: Path, pages: Sequence[Path]) -> None:
     It takes under three minutes on one core.
     """
     from mc2vae_benchmarks.calibration import checks, effects, imputation, independence, support
-    from mc2vae_benchmarks.reporting.findings import publish
+    from mc2vae_benchmarks.reporting.outputs import publish
 
     experiments = (
         effects.coverage,

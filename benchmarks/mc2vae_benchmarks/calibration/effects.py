@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import Equation, build, root, share_of, signs, tabulate
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import Knowledge, Result, discover
 from mc2vae_plugin.simulate import Simulated
@@ -22,7 +22,7 @@ _CURVES: dict[str, Equation] = {
 _ROUNDING = 1e-9
 
 
-def coverage(seeds: int) -> Findings:
+def coverage(seeds: int) -> Outputs:
     """How often the bounds hold the truth, when the graph too comes from the data."""
     runs = []
     for family, share in _FAMILIES.items():
@@ -34,7 +34,7 @@ def coverage(seeds: int) -> Findings:
     return tabulate("coverage", pd.concat(runs), ["family"], _coverage_row)
 
 
-def shrinkage(seeds: int) -> Findings:
+def shrinkage(seeds: int) -> Outputs:
     """The size of estimates against the truth, when each method is told the true graph."""
     runs = []
     for seed in share_of(seeds, 0.3, "Shrinkage"):
@@ -48,7 +48,7 @@ def shrinkage(seeds: int) -> Findings:
     return tabulate("shrinkage", pd.concat(runs), ["method"], _shrinkage_row)
 
 
-def curves(seeds: int) -> Findings:
+def curves(seeds: int) -> Outputs:
     """The effect of moving `a` from 0 to 1 along a curve, when the direction is known."""
     runs = []
     for label, curve in _CURVES.items():

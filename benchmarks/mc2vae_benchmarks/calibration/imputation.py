@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import share_of, tabulate
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_plugin import discover
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.simulate import Design, simulate
@@ -16,7 +16,7 @@ _DESIGN = Design(_SUBJECTS + _POPULATION, channels=6, edges=7, columns=(5, 10))
 _ABSENT_CHANNELS, _ABSENT_CELLS = 0.25, 0.1
 
 
-def imputation(seeds: int) -> Findings:
+def imputation(seeds: int) -> Outputs:
     """Hide channels and cells at random, and compare each guess with what was hidden."""
     runs = []
     for seed in share_of(seeds, 0.1, "Imputation"):

@@ -9,14 +9,14 @@ import pandas as pd
 from mc2vae_adapters import register_channel_test
 from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_benchmarks.calibration.studies import share_of, tabulate
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import discover
 
 FAMILIES = ("noisy", "small", "large", "private", "missing", "covariates", "ordinal", "multi")
 
 
-def independence(seeds: int) -> Findings:
+def independence(seeds: int) -> Outputs:
     """Count the true independences that each test rejects at the 5% level."""
     runs = [
         (family, seed, *p_values)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.result import Result
@@ -19,7 +19,7 @@ Equation = Callable[[Mapping[str, Floats]], Floats | float]
 _MEASURING = Design(columns=(6, 6), reliability=(0.9, 0.9))
 
 
-class Study(NamedTuple):
+class SmallStudy(NamedTuple):
     data: dict[str, pd.DataFrame]
     latents: pd.DataFrame
 
@@ -29,7 +29,7 @@ def root(_: Mapping[str, Floats]) -> float:
     return 0.0
 
 
-def build(equations: Mapping[str, Equation], seed: int) -> Study:
+def build(equations: Mapping[str, Equation], seed: int) -> SmallStudy:
     """Draw latents, causes first, with Gaussian noise that brings each variance up to 1."""
     rng = np.random.default_rng(seed)
     latents: dict[str, Floats] = {}
@@ -38,7 +38,7 @@ def build(equations: Mapping[str, Equation], seed: int) -> Study:
         noise = np.sqrt(1 - np.var(mean)) * rng.standard_normal(_MEASURING.subjects)
         latents[name] = mean - np.mean(mean) + noise
     blocks = {name: values[:, None] for name, values in latents.items()}
-    return Study(observe(blocks, _MEASURING, rng), pd.DataFrame(latents))
+    return SmallStudy(observe(blocks, _MEASURING, rng), pd.DataFrame(latents))
 
 
 def signs(result: Result, latents: pd.DataFrame) -> "pd.Series[float]":
@@ -61,10 +61,10 @@ def tabulate(
     runs: pd.DataFrame,
     by: list[str],
     summarise: Callable[[pd.DataFrame], Mapping[str, object]],
-) -> Findings:
+) -> Outputs:
     """Return the runs, and a summary with a row for each group of them."""
     rows = [
         {**dict(zip(map(str.capitalize, by), key, strict=True)), **summarise(group)}
         for key, group in runs.groupby(by, sort=False)
     ]
-    return Findings({name: runs}, {name: pd.DataFrame(rows)}, {})
+    return Outputs({name: runs}, {name: pd.DataFrame(rows)}, {})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_benchmarks.calibration.studies import share_of, tabulate
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import discover
 from mc2vae_plugin.text import percent
@@ -14,7 +14,7 @@ _FAMILIES = {"noisy": 0.1, "small": 0.1, "null": 0.05, "wide": 0.02}
 _MOST_REFITS = 20
 
 
-def support(seeds: int) -> Findings:
+def support(seeds: int) -> Outputs:
     """Bootstrap each study, with as many refits as there are seeds, up to `_MOST_REFITS`."""
     runs = []
     for family, share in _FAMILIES.items():

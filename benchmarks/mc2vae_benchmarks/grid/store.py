@@ -11,12 +11,13 @@ import pandas as pd
 
 from mc2vae_plugin.atomic import atomic_path
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.metrics import Comparison
+from mc2vae_plugin.metrics import Claims, Comparison
 
 KEY = ["method", "scenario", "seed"]
 _TEXT = ["status", "reason", "method_digest", "scenario_digest", "versions"]
 _NUMBERS = [
-    *(field.name for field in fields(Comparison)),
+    *(field.name for field in (*fields(Comparison), *fields(Claims))),
+    *("lagged_found", "lagged_false"),
     *("unorientable", "adjustment_distance", "latent_recovery", "edges", "n"),
     *("seconds", "time_limit"),
 ]
@@ -36,7 +37,7 @@ class Store:
         try:
             whole_lines = self.path.read_bytes().rpartition(b"\n")[0].decode("utf-8-sig")
             reader = csv.DictReader(io.StringIO(whole_lines))
-            if reader.fieldnames != COLUMNS:
+            if not {*KEY, *_TEXT} <= set(reader.fieldnames or ()) <= set(COLUMNS):
                 raise ValueError("it has other columns")
             return {(row["method"], row["scenario"], int(row["seed"])): row for row in reader}
         except (OSError, TypeError, ValueError, csv.Error) as error:

@@ -4,12 +4,12 @@ from functools import lru_cache, partial
 from typing import Any
 
 from mc2vae_benchmarks.grid.provenance import versions
-from mc2vae_benchmarks.grid.scoring import score
+from mc2vae_benchmarks.grid.scoring import score, score_lagged
 from mc2vae_benchmarks.isolation.processes import serve
 from mc2vae_benchmarks.isolation.stopwatch import timed
 from mc2vae_benchmarks.labels import Label
 from mc2vae_benchmarks.scenarios import Scenario
-from mc2vae_benchmarks.scenarios.problem import Problem
+from mc2vae_benchmarks.scenarios.dataset import Dataset
 from mc2vae_plugin import discover
 from mc2vae_plugin.registry import find_method
 
@@ -23,19 +23,20 @@ class Trials:
     def __call__(self, method: str, scenario: str, seed: int, time_limit: float) -> dict[str, Any]:
         label = Label.parse(method)
         find_method(label.name)
-        problem = _problem(scenario, seed)
-        fit = partial(discover, **problem.inputs, method=label.name, seed=seed, **label.settings)
+        dataset = _dataset(scenario, seed)
+        fit = partial(discover, **dataset.inputs, method=label.name, seed=seed, **label.settings)
         result, seconds, loaded_code = timed(fit, time_limit)
         if loaded_code or method not in self._warm:
             result, seconds, _ = timed(fit, time_limit)
             self._warm.add(method)
-        scores = score(label.name, result.graph, result.latents, problem.reference)
+        scores = score(label.name, result.graph, result.latents, dataset.reference)
+        scores |= score_lagged(getattr(result, "lagged_edges", None), dataset.reference)
         return {**scores, "seconds": seconds, "n": len(result.latents), "versions": versions()}
 
 
 @lru_cache(maxsize=1)
-def _problem(address: str, seed: int) -> Problem:
-    return Scenario.parse(address).problem(seed)
+def _dataset(address: str, seed: int) -> Dataset:
+    return Scenario.parse(address).dataset(seed)
 
 
 if __name__ == "__main__":

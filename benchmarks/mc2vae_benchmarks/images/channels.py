@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mc2vae_benchmarks.hidden_channel import hidden_channel_error
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_benchmarks.scenarios.images import mixed_study
 from mc2vae_plugin import discover
@@ -24,7 +24,7 @@ _PAPER = {"the preprint's 500 epochs": {"method": "mc2vae-paper"}}
 _BASELINES = {f"{name} on summaries": {"method": name} for name in ("pc", "ges", "lingam")}
 
 
-def warped(seeds: int) -> Findings:
+def warped(seeds: int) -> Outputs:
     """Fit 2,000 subjects of the `warped` family, and predict the channels of 1,000 others."""
     rows = []
     for seed in track(range(seeds), "warped"):
@@ -46,7 +46,7 @@ def warped(seeds: int) -> Findings:
     return _findings("warped", pd.DataFrame(rows))
 
 
-def mixed(seeds: int) -> Findings:
+def mixed(seeds: int) -> Outputs:
     """Fit two image channels and three tables."""
     rows = []
     for seed in track(range(seeds), "mixed"):
@@ -81,8 +81,8 @@ def _as_scored(result: Result) -> Graph:
     return result.graph if result.method == "mc2vae" else equivalence_class(result.graph)
 
 
-def _findings(name: str, runs: pd.DataFrame) -> Findings:
+def _findings(name: str, runs: pd.DataFrame) -> Outputs:
     """Summarise by means, but times by medians, as a method's first run also imports it."""
     by_method = runs.drop(columns="seed").groupby("method", sort=False)
     summary = by_method.mean().assign(seconds=by_method["seconds"].median())
-    return Findings({name: runs}, {name: summary.map("{:.2f}".format).reset_index()}, {})
+    return Outputs({name: runs}, {name: summary.map("{:.2f}".format).reset_index()}, {})

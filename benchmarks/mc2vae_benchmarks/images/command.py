@@ -22,7 +22,7 @@ def images(parts: Sequence[str], seeds: int, out: Path, pages: Sequence[Path]) -
     It takes a few minutes.
     """
     from mc2vae_benchmarks.images import channels, counterfactuals
-    from mc2vae_benchmarks.reporting.findings import publish
+    from mc2vae_benchmarks.reporting.outputs import publish
 
     known = (channels.warped, channels.mixed, counterfactuals.pendulum)
     chosen = [partial(known[_PARTS.index(part)], seeds) for part in parts or _PARTS]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mc2vae_benchmarks.images.channels import timed_discovery
 from mc2vae_benchmarks.images.pendulum import CONCEPTS, SKY, TRUTH, Scenes, render
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.metrics import compare
 from mc2vae_plugin.presentation.canvas import new_picture
@@ -49,7 +49,7 @@ def intervene(
     return Counterfactual(original, predicted, render(scenes.labels({concept: setting})))
 
 
-def pendulum(seeds: int) -> Findings:
+def pendulum(seeds: int) -> Outputs:
     """Fit 2,000 labelled scenes for each seed, and intervene on 200 new ones."""
     fits, rows = [], []
     pictures: dict[str, Figure] = {}
@@ -77,7 +77,7 @@ def pendulum(seeds: int) -> Findings:
         "pendulum-fits": pd.DataFrame(fits),
         "pendulum-interventions": means.map("{:.3f}".format).reset_index(),
     }
-    return Findings({"pendulum": runs}, summaries, pictures)
+    return Outputs({"pendulum": runs}, summaries, pictures)
 
 
 def _picture(cases: dict[str, Counterfactual], scenes: int = 4) -> Figure:

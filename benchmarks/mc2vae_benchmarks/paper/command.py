@@ -20,6 +20,6 @@ def paper(seeds: int, epochs: int, jobs: int | None, out: Path, pages: Sequence[
     The preprint's model and its ablation run beside the default method. It takes a few minutes.
     """
     from mc2vae_benchmarks.paper.rerun import rerun
-    from mc2vae_benchmarks.reporting.findings import publish
+    from mc2vae_benchmarks.reporting.outputs import publish
 
     publish([lambda: rerun(seeds, epochs, jobs or -1)], out, pages)

@@ -23,7 +23,7 @@ GRAPHS = ("complete", "sparse")
 PAPER, ABLATION, DEFAULT = "preprint", "no causal layer", "default"
 
 
-class Run(NamedTuple):
+class Replicate(NamedTuple):
     """One data set, and the seed with which the methods train on it."""
 
     dataset: str
@@ -34,7 +34,7 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    run: Run
+    run: Replicate
     #: A row a method.
     scores: pd.DataFrame
     #: The standardised columns side by side, and each method's reconstruction of them: (n, P).
@@ -42,7 +42,7 @@ class Outcome:
     reconstructed: dict[str, Floats]
 
 
-def make_dataset(run: Run) -> tuple[dict[str, pd.DataFrame], Graph]:
+def make_dataset(run: Replicate) -> tuple[dict[str, pd.DataFrame], Graph]:
     """Return 2,000 subjects' standardised channels, and the DAG. A sparse DAG has M - 1 edges."""
     widths = WIDTHS[run.dataset]
     size = len(widths)
@@ -58,7 +58,7 @@ def make_dataset(run: Run) -> tuple[dict[str, pd.DataFrame], Graph]:
     return data, study.dag
 
 
-def perform(run: Run, epochs: int) -> Outcome:
+def perform(run: Replicate, epochs: int) -> Outcome:
     """Fit the preprint's model, its ablation and the default method to one data set."""
     data, dag = make_dataset(run)
     channels = [table.to_numpy() for table in data.values()]

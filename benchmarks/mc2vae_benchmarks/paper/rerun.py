@@ -10,10 +10,10 @@ from mc2vae_benchmarks.paper.experiments import (
     GRAPHS,
     PAPER,
     WIDTHS,
-    Run,
+    Replicate,
     perform,
 )
-from mc2vae_benchmarks.reporting.findings import Findings
+from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_plugin.progress import track
 
 _COUNTS = ["total", "detected", "missing", "incorrect", "inverted"]
@@ -21,16 +21,18 @@ _COUNTS = ["total", "detected", "missing", "incorrect", "inverted"]
 _PUBLISHED = {"D1": [3, 3, 1, 1, 0], "D2": [3, 2, 1, 0, 0], "D3": [10, 10, 2, 2, 3]}
 
 
-def rerun(seeds: int, epochs: int, jobs: int) -> Findings:
+def rerun(seeds: int, epochs: int, jobs: int) -> Outputs:
     """Fit `seeds` data sets of each kind, and train as many times on the first of D1."""
-    grid = [Run(name, graph, k, k) for name in WIDTHS for graph in GRAPHS for k in range(seeds)]
-    repeats = [Run("D1", "complete", 0, k) for k in range(seeds)]
+    grid = [
+        Replicate(name, graph, k, k) for name in WIDTHS for graph in GRAPHS for k in range(seeds)
+    ]
+    repeats = [Replicate("D1", "complete", 0, k) for k in range(seeds)]
     runs = list(dict.fromkeys(grid + repeats))
     work = Parallel(jobs, return_as="generator")(delayed(perform)(run, epochs) for run in runs)
     outcomes = {outcome.run: outcome for outcome in track(work, "Experiments", len(runs))}
     scores = pd.concat([outcomes[run].scores for run in grid], ignore_index=True)
-    first = [outcomes[Run(name, "complete", 0, 0)] for name in WIDTHS]
-    return Findings(
+    first = [outcomes[Replicate(name, "complete", 0, 0)] for name in WIDTHS]
+    return Outputs(
         {"paper": scores},
         {"paper-edges": _edges(scores), "paper-errors": _errors(scores)},
         {

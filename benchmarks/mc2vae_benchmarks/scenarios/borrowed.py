@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mc2vae_benchmarks.scenarios.dataset import Dataset, Reference
 from mc2vae_benchmarks.scenarios.files import read_network
-from mc2vae_benchmarks.scenarios.problem import Problem, Reference
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.simulate import Design, observe
@@ -20,7 +20,7 @@ from mc2vae_plugin.simulate.latents import standardise
 CDT_MECHANISMS = ("linear", "polynomial", "sigmoid_add", "gp_add", "gp_mix", "nn")
 
 
-def from_network(path: Path, design: Design, rng: np.random.Generator) -> Problem:
+def from_network(path: Path, design: Design, rng: np.random.Generator) -> Dataset:
     """Draw latents from a published linear Gaussian network."""
     weights, noise_sizes = read_network(path)
     noise = rng.standard_normal((design.subjects, len(weights))) * noise_sizes.to_numpy()
@@ -29,7 +29,7 @@ def from_network(path: Path, design: Design, rng: np.random.Generator) -> Proble
     return _measured(latents, weights, design, rng, as_cpdag=True)
 
 
-def from_cdt_generator(mechanism: str, design: Design, rng: np.random.Generator) -> Problem:
+def from_cdt_generator(mechanism: str, design: Design, rng: np.random.Generator) -> Dataset:
     """Draw latents from cdt's generator.
 
     Its roots are made Gaussian, so that the linear mechanism settles the CPDAG and no more.
@@ -49,7 +49,7 @@ def from_cdt_generator(mechanism: str, design: Design, rng: np.random.Generator)
     return _measured(latents, nx.to_pandas_adjacency(graph), design, rng, as_cpdag=as_cpdag)
 
 
-def from_sachs(design: Design, rng: np.random.Generator) -> Problem:
+def from_sachs(design: Design, rng: np.random.Generator) -> Dataset:
     """Use cells drawn from Sachs et al. (2005), on a log scale. The consensus graph has a cycle."""
     import networkx as nx
 
@@ -67,14 +67,14 @@ def _measured(
     rng: np.random.Generator,
     *,
     as_cpdag: bool,
-) -> Problem:
+) -> Dataset:
     # Sources list their nodes in causal order, which a method must not be handed.
     names = [str(name) for name in rng.permutation(latents.columns)]
     values = standardise(latents[names].to_numpy(dtype=float))
     data = observe({name: values[:, [m]] for m, name in enumerate(names)}, design, rng)
     graph = Graph(names, edges.loc[names, names])
     truth = pd.DataFrame(values, columns=names)
-    return Problem({"data": data}, Reference(graph, as_cpdag, latents=truth))
+    return Dataset({"data": data}, Reference.of_graph(graph, as_cpdag=as_cpdag, latents=truth))
 
 
 def _cdt_data() -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mc2vae_benchmarks.scenarios.problem import Problem, Reference
+from mc2vae_benchmarks.scenarios.dataset import Dataset, Reference
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.simulate import Design, observe, simulate
@@ -15,7 +15,7 @@ _SIZE = 16
 _PIXEL_NOISE = 0.15
 
 
-def mixed_study(seed: int) -> Problem:
+def mixed_study(seed: int) -> Dataset:
     """Draw a random graph of five edges.
 
     One latent sets the radius of a disc, whose place varies on its own. Another turns a bar, whose
@@ -26,8 +26,8 @@ def mixed_study(seed: int) -> Problem:
     tables = observe({name: latents[name][:, None] for name in _NAMES[2:]}, _DESIGN, rng)
     data: dict[str, Any] = {"disc": discs(latents["disc"], rng), "bar": bars(latents["bar"], rng)}
     dag = Graph(_NAMES, truth.dag.adjacency)
-    reference = Reference(dag, as_cpdag=True, latents=truth.latents.set_axis(_NAMES, axis=1))
-    return Problem({"data": data | tables}, reference)
+    named = truth.latents.set_axis(_NAMES, axis=1)
+    return Dataset({"data": data | tables}, Reference.of_graph(dag, as_cpdag=True, latents=named))
 
 
 def discs(latent: Floats, rng: np.random.Generator) -> Floats:

@@ -9,10 +9,10 @@ import numpy as np
 
 from mc2vae_benchmarks.labels import Label
 from mc2vae_benchmarks.scenarios import borrowed
+from mc2vae_benchmarks.scenarios.dataset import Dataset
 from mc2vae_benchmarks.scenarios.families import FAMILIES, ROUGH_FAMILIES
 from mc2vae_benchmarks.scenarios.files import read_folder, read_network
 from mc2vae_benchmarks.scenarios.images import mixed_study
-from mc2vae_benchmarks.scenarios.problem import Problem
 from mc2vae_plugin import simulate
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.spelling import unknown_name
@@ -36,7 +36,8 @@ _MEASURING = [
     *("absent_channels", "absent_cells"),
 ]
 _SETTINGS: dict[Kind, list[str]] = {
-    "family": ["n", *(field.name for field in fields(simulate.Design)[1:])],
+    "family": ["n", *(field.name for field in fields(simulate.Design)[1:]), "declare"],
+    "folder": ["conditions", "groups", "sample_weight", "id", "time"],
     "cdt": [*_MEASURING, "channels"],
     "sachs": _MEASURING,
     "network": _MEASURING,
@@ -88,7 +89,10 @@ class Scenario:
             if key not in allowed:
                 raise unknown_name("setting", key, allowed, f"for scenario {self.label.name!r}")
             field = "subjects" if key == "n" else key
-            changes[field] = _like(getattr(design, field), value, key)
+            if key == "declare" and not isinstance(value, bool):
+                raise InputError(f"The setting declare= is true or false, not {value!r}.")
+            if hasattr(design, field):
+                changes[field] = _like(getattr(design, field), value, key)
         if "channels" in changes:  # keep the number of edges a channel
             count = changes["channels"]
             edges = round(design.edges * count / design.channels)
@@ -100,14 +104,14 @@ class Scenario:
         if self.kind == "example":
             return _EXAMPLES[self.label.name](seed)
         if self.kind != "family":
-            raise InputError(f"{self.label.name!r} is not simulated whole: use problem(seed).")
+            raise InputError(f"{self.label.name!r} is not simulated whole: use dataset(seed).")
         return simulate.simulate(self.design(), self._entropy(seed))
 
-    def problem(self, seed: int) -> Problem:
+    def dataset(self, seed: int) -> Dataset:
         """Return the data for this seed, which are the same for every method."""
         rng = np.random.default_rng(self._entropy(seed))
         if self.path and self.kind == "folder":
-            return read_folder(self.path)
+            return read_folder(self.path, self.label.settings)
         if self.path:
             return borrowed.from_network(self.path, self.design(), rng)
         if self.kind == "images":
@@ -117,7 +121,9 @@ class Scenario:
         if self.kind == "cdt":
             mechanism = self.label.name.removeprefix("cdt-")
             return borrowed.from_cdt_generator(mechanism, self.design(), rng)
-        return Problem.from_study(self.study(seed))
+        return Dataset.from_study(
+            self.study(seed), declare=self.label.settings.get("declare", True)
+        )
 
     def _entropy(self, seed: int) -> list[int]:
         # Families get different graphs; the steps of a sweep over n or reliability share theirs.
@@ -135,7 +141,7 @@ def _identify(name: str, base: Path) -> tuple[Kind, Path, str]:
     if not name or not path.exists():
         raise unknown_name("scenario or path", name, list(BUILT_IN))
     if (path / "data.csv").is_file():
-        read_folder(path)
+        read_folder(path, {})
         return "folder", path, path.name
     network = path if path.is_file() else path / "network.json"
     if not network.exists():

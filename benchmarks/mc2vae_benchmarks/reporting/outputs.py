@@ -14,7 +14,7 @@ from mc2vae_plugin.atomic import atomic_path
 
 
 @dataclass(frozen=True)
-class Findings:
+class Outputs:
     """Each part's name is that of its file, and of its marked region in a page."""
 
     #: A row a run.
@@ -24,27 +24,27 @@ class Findings:
 
 
 def publish(
-    experiments: Iterable[Callable[[], Findings]], out: Path, filled: Sequence[Path]
+    experiments: Iterable[Callable[[], Outputs]], out: Path, filled: Sequence[Path]
 ) -> None:
     """Run each experiment, save its runs and pictures, print its summaries, and fill the pages."""
     for page in filled:  # a bad page should not cost a long run
         pages.read_page(page)
     for experiment in experiments:
-        findings = experiment()
-        for name, table in findings.runs.items():
+        outputs = experiment()
+        for name, table in outputs.runs.items():
             with atomic_path(out / f"{name}.csv") as path:
                 table.to_csv(path, index=False)
-        for name, figure in findings.pictures.items():
+        for name, figure in outputs.pictures.items():
             save_picture(name, figure, out, out)
-        for name, table in findings.summaries.items():
+        for name, table in outputs.summaries.items():
             tables.show(table, name)
         for page in filled:
-            pages.fill(page, _sections(findings, page))
+            pages.fill(page, _sections(outputs, page))
 
 
-def _sections(findings: Findings, page: Path) -> dict[str, Callable[[], str]]:
+def _sections(outputs: Outputs, page: Path) -> dict[str, Callable[[], str]]:
     folder = page.parent / "images"
-    return {name: partial(tables.markdown, t) for name, t in findings.summaries.items()} | {
+    return {name: partial(tables.markdown, t) for name, t in outputs.summaries.items()} | {
         name: partial(save_picture, name, figure, folder, page.parent)
-        for name, figure in findings.pictures.items()
+        for name, figure in outputs.pictures.items()
     }
