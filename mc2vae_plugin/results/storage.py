@@ -102,6 +102,7 @@ def _pack_fit(fit: Fit) -> dict[str, Any]:
     return {
         "nodes": fit.graph.nodes,
         "adjacency": fit.graph.adjacency,
+        "marks": fit.graph.marks,
         "latents": np.asarray(fit.latents),
         "oriented_by": [[*arrow, reason] for arrow, reason in fit.oriented_by.items()],
         "moments": moments,
@@ -113,8 +114,9 @@ def _pack_fit(fit: Fit) -> dict[str, Any]:
 
 def _unpack_fit(packed: dict[str, Any], schema: Schema, decoder: Any) -> Fit:
     moments, model = packed["moments"], packed["model"]
+    plain = Graph(packed["nodes"], packed["adjacency"])
     return Fit(
-        Graph(packed["nodes"], packed["adjacency"]),
+        Graph.from_marks(plain.nodes, packed.get("marks", plain.marks)),
         packed["latents"],
         {(cause, effect): reason for cause, effect, reason in packed["oriented_by"]},
         moments and EvidenceMoments(**moments | {"sizes": tuple(moments["sizes"])}),

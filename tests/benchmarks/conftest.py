@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 METHODS = """
@@ -34,5 +36,5 @@ def plugin(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("\n".join(["[mc2vae_plugin.methods]", *points]))
     (source := site / "toy_methods.py").write_text(METHODS)
     monkeypatch.syspath_prepend(site)
-    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     return source
