@@ -27,7 +27,7 @@ def discover(
     knowledge: Any = None,
     bootstrap: int = 0,
     seed: int = 0,
-    id: str | None = None,
+    id: str | list[str] | None = None,
     missing: Any = None,
     column_types: Mapping[str, str] | None = None,
     n_jobs: int | None = None,
@@ -45,7 +45,7 @@ def discover(
             `BackgroundKnowledge`.
         bootstrap: How many times to refit everything on resampled subjects.
         seed: The same seed gives the same result.
-        id: The column on which tables are joined.
+        id: The column on which tables are joined, or a list of its names in the tables.
         missing: Codes that mean "missing", such as `[-99]`.
         column_types: Overrides of how columns are treated, by column name.
         n_jobs: Workers for the bootstrap, or -1 for one a core. By default, all cores if the

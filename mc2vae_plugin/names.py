@@ -34,6 +34,10 @@ class Names:
         """Return the positions of the labels that have this name."""
         return self._exact.get(str(name)) or self._folded.get(_loose(name), [])
 
+    def finds_any(self, wanted: Iterable[object]) -> bool:
+        """Say whether any of these names or patterns matches a label."""
+        return any(self.find(name) or self.glob(name) for name in wanted)
+
     def glob(self, pattern: object) -> list[int]:
         """Return the positions of the labels that match this pattern."""
         if not isinstance(pattern, str) or not re.search(r"[*?\[]", pattern):

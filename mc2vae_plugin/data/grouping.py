@@ -144,7 +144,7 @@ def _named_channels(
         home = {channel: tables[channel]} if channel in tables and len(tables) > 1 else tables
         name, columns = _locate(channel, wanted, home, reserved)
         for j in columns:
-            owner = "the ids" if j == tables[name].key else owners.get((name, j))
+            owner = "the ids" if j in tables[name].keys else owners.get((name, j))
             if owner:
                 raise InputError(
                     f"Column {str(tables[name].labels[j])!r} is used twice, by {owner} and by "
@@ -208,4 +208,6 @@ def _matches(table: Table, item: Any, reserved: set[int]) -> list[int]:
         raise InputError(f"Several different columns are named {item!r}. Give each its own name.")
     if not found and isinstance(item, int | np.integer) and item in positions:
         return [int(item)]
-    return found[:1] or [j for j in table.names.glob(item) if j not in reserved and j != table.key]
+    return found[:1] or [
+        j for j in table.names.glob(item) if j not in reserved and j not in table.keys
+    ]

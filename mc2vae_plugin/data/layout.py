@@ -11,12 +11,14 @@ import pandas as pd
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import Selection
-from mc2vae_plugin.data.ids import drop_blank_rows, label_subjects
-from mc2vae_plugin.data.subjects import align
+from mc2vae_plugin.data.joining.evident_ids import has_own_ids
+from mc2vae_plugin.data.joining.ids import label_subjects, label_visits, refuse_repeated_subjects
+from mc2vae_plugin.data.joining.subjects import align, refuse_repeats
+from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.cells import Categories
-from mc2vae_plugin.reading.forms import is_mudata, open_table, open_tables
-from mc2vae_plugin.reading.memory import in_memory_table
-from mc2vae_plugin.reading.table import Table
+from mc2vae_plugin.reading.forms import observations, open_table, open_tables
+from mc2vae_plugin.reading.table import FrameTable, Table
+from mc2vae_plugin.spelling import fold
 
 #: The name, in messages, of a table that holds covariates only.
 COVARIATE_TABLE = "(covariates)"
@@ -43,26 +45,70 @@ class Tables:
 
 
 def open_input(
-    data: Any, covariates: Any, id: object, wants_obs: bool = False, id_is_optional: bool = False
+    data: Any,
+    covariates: Any,
+    id: object,
+    time: object = None,
+    groups: object = None,
+    fitting: bool = True,
 ) -> Tables:
-    """Open all tables, and index each by its subjects' ids.
+    """Open all tables, and index each by its subjects' ids, or with `time` by (id, time).
 
-    With `wants_obs`, a MuData's `obs` is opened although no covariate is named.
+    The column `groups` may repeat, and is no id unless there is a `time`. New data, for which
+    `fitting` is false, need not have the columns `id` and `time`, and its ids may repeat.
     """
-    tables, separate = open_tables(data, id)
+    ids = [] if id is None else list(id) if isinstance(id, list) else [id]
+    tables, separate = open_tables(data, ids)
     names = _covariate_names(covariates)
     if names is None and covariates is not None:
         given = pd.DataFrame(covariates) if isinstance(covariates, Mapping) else covariates
-        tables[COVARIATE_TABLE] = open_table(given, "covariates", id)
-    elif (names or wants_obs) and is_mudata(data) and getattr(data, "obs", None) is not None:
-        tables[COVARIATE_TABLE] = in_memory_table(data.obs, "obs")
-    if id_is_optional and not any(table.names.find(id) for table in tables.values()):
-        id = None
-    tables = drop_blank_rows(tables, id)
+        tables[COVARIATE_TABLE] = open_table(given, "covariates", ids)
+    elif (obs := observations(tables)) is not None:
+        tables[COVARIATE_TABLE], names = FrameTable(obs), names or []
+    if not fitting:
+        ids = [x for x in ids if any(table.lookup(x) for table in tables.values())]
+        time = time if ids and any(table.lookup(time) for table in tables.values()) else None
+    if time is not None and not ids:
+        raise InputError(f"time={time!r} needs id=, the column that says whose each visit is.")
+    if groups is not None:
+        ids = [x for x in ids if time is not None or fold(x) != fold(groups)]
+        tables = {name: _with_column(table, groups) for name, table in tables.items()}
+    tables = _without_blank_rows(tables, bool(ids))
     notes = [note for table in tables.values() for note in table.notes]
-    notes += label_subjects(tables, id)
+    notes += label_subjects(tables, ids, groups)
+    if time is not None:
+        label_visits(tables, time)
+    for name, table in tables.items() if fitting else ():
+        if not ids:
+            refuse_repeated_subjects(name, table, groups, names or [])
+        if table.index is not None and (ids or groups is None):
+            refuse_repeats(name, table.index, table.timed)
     extra = tables.pop(COVARIATE_TABLE, None)
     return Tables(tables, separate, extra, names, notes)
+
+
+def _with_column(table: Table, label: object) -> Table:
+    """Make a column of a level of a frame's index."""
+    found = table.lookup(label)
+    if found and not found[1] and isinstance(table, FrameTable):
+        return FrameTable(table.frame.reset_index(found[0].name))
+    return table
+
+
+def _without_blank_rows(tables: Mapping[str, Table], by_id: bool) -> dict[str, Table]:
+    """Remove files' empty rows, unless they hold the place of subjects in a join by position."""
+    equal = len({table.length for table in tables.values()}) == 1
+    holding = equal and not by_id and len({tuple(t.blank_rows) for t in tables.values()}) > 1
+    kept = dict(tables)
+    for name, table in tables.items():
+        if table.blank_rows and isinstance(table, FrameTable):
+            if holding and not has_own_ids(table):
+                continue
+            kept[name] = FrameTable(table.frame.drop(index=list(table.blank_rows)), indexed=False)
+            skipped = f"Skipped {len(table.blank_rows):,} empty row(s) of {name!r}."
+            kept[name].decimal, kept[name].notes = table.decimal, (*table.notes, skipped)
+            kept[name].channel = table.channel
+    return kept
 
 
 def _covariate_names(covariates: Any) -> list[Any] | None:

@@ -32,7 +32,7 @@ class Schema:
     notes: tuple[str, ...]
     #: Why each column that would have been a channel of its own is none.
     dropped: dict[str, str]
-    id: str | None
+    id: str | list[str] | None
     #: All labels of the table that was fitted, if the data was one table.
     table_labels: list[str] | None
 
@@ -70,7 +70,7 @@ class Schema:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
         known = self.covariate_scale.columns if self.covariate_scale else None
-        tables = open_input(data, covariates, self.id, known is not None, id_is_optional=True)
+        tables = open_input(data, covariates, self.id, fitting=False)
         for name in self.dropped if tables.separate else ():
             tables.data.pop(name, None)
         layout = AlignedColumns(tables, *match_columns(tables, fitted, known, self.table_labels))

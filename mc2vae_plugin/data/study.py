@@ -35,7 +35,7 @@ def read_study(
     channels: Any = None,
     *,
     covariates: Any = None,
-    id: str | None = None,
+    id: str | list[str] | None = None,
     missing: Any = None,
     column_types: Any = None,
     min_channels: int = 2,
@@ -87,7 +87,7 @@ def read_study(
     notes = (*tables.notes, *layout.subjects.notes, *_notes(seen, dropped))
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
-    key = None if id is None else str(id)
+    key = id if id is None or isinstance(id, list) else str(id)
     return cohort, Schema(scales, covariate_scale, notes, dropped, key, table)
 
 

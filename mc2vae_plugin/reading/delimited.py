@@ -16,7 +16,8 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_TEXT_BYTES, refuse_above
 from mc2vae_plugin.names import Names
 from mc2vae_plugin.reading.cells import decimal_mark, is_number
-from mc2vae_plugin.reading.header import find_header, is_id_name
+from mc2vae_plugin.reading.header import find_header
+from mc2vae_plugin.reading.row_labels import is_id_name
 from mc2vae_plugin.reading.table import FrameTable
 from mc2vae_plugin.spelling import fold
 
@@ -74,7 +75,7 @@ def sniff_delimiter(text: str) -> str:
             raise ValueError("its rows cannot be split into columns") from error
 
 
-def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTable:
+def parse_delimited(text: str, delimiter: str, name: str, ids: Sequence[object]) -> FrameTable:
     """Return the table in delimited text. Ids stay text, so that leading zeros survive."""
     reader = csv.reader(_first_lines(text), delimiter=delimiter, skipinitialspace=True)
     rows, ends = [], [0]
@@ -94,7 +95,10 @@ def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTa
     width = max([len(labels), *map(len, body)])
     decimal = decimal_mark(cell for row in body for cell in row[:_HEAD_COLUMNS])
     decimal = decimal or ("?" if delimiter == ";" else "")
-    ids = {*Names(labels).find(id), *(j for j, label in enumerate(labels) if is_id_name(label))}
+    texts = {
+        *(j for x in ids for j in Names(labels).find(x)),
+        *(j for j, label in enumerate(labels) if is_id_name(label)),
+    }
     frame = pd.read_csv(
         io.BytesIO((text if width > 1 else text.rstrip("\n")).encode()),
         sep=delimiter,
@@ -105,7 +109,7 @@ def parse_delimited(text: str, delimiter: str, name: str, id: object) -> FrameTa
         skip_blank_lines=width > 1,
         # No number contains "?", so a file in doubt is left for `cells` to decide or refuse.
         decimal=decimal or ".",
-        converters=dict.fromkeys(ids, str),
+        converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=["", "NA", "NaN", "nan", "N/A", "#N/A"],
         skipinitialspace=True,

@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ def file_stem(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem
 
 
-def read_file(path: Path, id: object) -> dict[str, Table]:
+def read_file(path: Path, ids: Sequence[object]) -> dict[str, Table]:
     """Return a file's tables by name: one, or several from a workbook or a .npz archive."""
     path = path.expanduser()
     kinds = "Pass a CSV, TSV, Excel, Parquet, .npy or .npz file."
@@ -34,7 +35,7 @@ def read_file(path: Path, id: object) -> dict[str, Table]:
     if path.suffix.lower() in _UNSUPPORTED:
         raise InputError(f"Cannot read {str(path)!r}: its format is not supported. {kinds}")
     try:
-        return _read(path, id)
+        return _read(path, ids)
     except InputError:
         raise
     except _READ_ERRORS as error:
@@ -44,10 +45,10 @@ def read_file(path: Path, id: object) -> dict[str, Table]:
         ) from error
 
 
-def _read(path: Path, id: object) -> dict[str, Table]:
+def _read(path: Path, ids: Sequence[object]) -> dict[str, Table]:
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
-        return _read_workbook(path, id)
+        return _read_workbook(path, ids)
     if suffix == ".npz":
         return _read_archive(path)
     if suffix == ".npy":
@@ -56,10 +57,10 @@ def _read(path: Path, id: object) -> dict[str, Table]:
         return {file_stem(path): _read_parquet(path)}
     text = read_text(path)
     delimiter = sniff_delimiter(text) if text.strip() else ","
-    return {file_stem(path): parse_delimited(text, delimiter, str(path), id)}
+    return {file_stem(path): parse_delimited(text, delimiter, str(path), ids)}
 
 
-def _read_workbook(path: Path, id: object) -> dict[str, Table]:
+def _read_workbook(path: Path, ids: Sequence[object]) -> dict[str, Table]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -82,7 +83,7 @@ def _read_workbook(path: Path, id: object) -> dict[str, Table]:
     for name in data or [max(sheets, key=lambda name: len(sheets[name]))]:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(map(cell_text, row) for row in sheets[name])
-        tables[name] = parse_delimited(text.getvalue(), ",", f"{path}, sheet {name}", id)
+        tables[name] = parse_delimited(text.getvalue(), ",", f"{path}, sheet {name}", ids)
     return tables if len(tables) > 1 else {file_stem(path): tables.popitem()[1]}
 
 

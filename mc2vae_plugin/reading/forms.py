@@ -1,6 +1,6 @@
 """Turn whatever was passed as `data` or `covariates` into named tables."""
 
-from collections.abc import Mapping, ValuesView
+from collections.abc import Mapping, Sequence, ValuesView
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,21 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CHANNELS, refuse_above
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.files import file_stem, read_file
-from mc2vae_plugin.reading.memory import in_memory_table
+from mc2vae_plugin.reading.memory import in_memory_table, is_mudata, merge_obs, modalities
 from mc2vae_plugin.reading.table import Table
 
 
-def is_mudata(data: Any) -> bool:
-    """Say whether `data` holds its modalities as a MuData does."""
-    return not isinstance(data, pd.DataFrame) and isinstance(getattr(data, "mod", None), Mapping)
+def observations(tables: Mapping[str, Table]) -> pd.DataFrame | None:
+    """Return what the `obs` of the tables say of each subject, if they say anything."""
+    frames = [table.obs for table in tables.values() if table.obs is not None]
+    return merge_obs(frames) if any(len(frame.columns) for frame in frames) else None
 
 
-def open_table(data: Any, name: str, id: object) -> Table:
+def open_table(data: Any, name: str, ids: Sequence[object]) -> Table:
     """Return the one table in an object or a file."""
     if not isinstance(data, str | PathLike):
         return in_memory_table(data, name)
-    tables = read_file(Path(data), id)
+    tables = read_file(Path(data), ids)
     if len(tables) != 1:
         raise InputError(
             f"{str(data)!r} holds the tables {listing(tables)}, but {name!r} needs just one. "
@@ -33,13 +34,13 @@ def open_table(data: Any, name: str, id: object) -> Table:
     return tables.popitem()[1]
 
 
-def open_tables(data: Any, id: object) -> tuple[dict[str, Table], bool]:
+def open_tables(data: Any, ids: Sequence[object]) -> tuple[dict[str, Table], bool]:
     """Return the tables by name, and whether each stands for a channel."""
     if isinstance(data, str | PathLike):
-        tables = read_file(Path(data), id)
+        tables = read_file(Path(data), ids)
         return tables, len(tables) != 1
     if is_mudata(data):
-        data = data.mod
+        return modalities(data), True
     if isinstance(data, Mapping):
         parts = [(str(name), part) for name, part in data.items()]
     elif isinstance(data, list | tuple | ValuesView) and not all(map(_is_row, data)):
@@ -52,7 +53,7 @@ def open_tables(data: Any, id: object) -> tuple[dict[str, Table], bool]:
         if name in tables:
             raise InputError(f"Two channels are named {name!r}. Give each its own name.")
         if part is not None:
-            tables[name] = open_table(part, name, id)
+            tables[name] = open_table(part, name, ids)
         else:
             raise InputError(f"Channel {name!r} is None. Pass its data, or leave it out.")
     return tables, True

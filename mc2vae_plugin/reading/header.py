@@ -6,18 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from mc2vae_plugin.reading.cells import BLANKS, is_number
+from mc2vae_plugin.reading.row_labels import is_id_name
 from mc2vae_plugin.spelling import fold
 
-_ID_NAME = (
-    r"((subject|subj|patient|participant|person|sample|record|respondent)[ _.-]?)?id"
-    r"|subject|patient|participant|rid|eid|ptid|usubjid"
-)
-#: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
-_SAVED_INDEX = r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
-#: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
-_MAYBE_ID = r".+[ _.-]id|[psi]id|seqn|mrn"
-#: Fully matches the label of any such column.
-ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*", re.IGNORECASE)
 #: Cells of a row that are looked at to tell names from numbers.
 _GLANCE = 200
 
@@ -28,16 +19,6 @@ class Header:
 
     labels: Sequence[str | tuple[str, str]] | None
     start: int
-
-
-def is_id_name(label: object) -> bool:
-    """Say whether a label is a usual name for the subjects' ids."""
-    return bool(re.fullmatch(_ID_NAME, fold(label)))
-
-
-def is_saved_index(label: object) -> bool:
-    """Say whether a label is what a table's own row labels get when it is saved."""
-    return bool(re.fullmatch(_SAVED_INDEX, fold(label)))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> Header:

@@ -1,5 +1,6 @@
 """Wrap arrays and frames of the common libraries, without importing those libraries."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def in_memory_table(data: Any, name: str) -> Table:
         return FrameTable(data.to_frame(name if data.name is None else data.name))
     if hasattr(data, "obs_names") and hasattr(data, "X"):
         table = in_memory_table(data.X, name)
-        table.index = pd.Index(data.obs_names)
+        table.index, table.obs = pd.Index(data.obs_names), getattr(data, "obs", None)
         if hasattr(data, "var_names"):
             table.labels, table.named = list(data.var_names), True
         return table
@@ -26,10 +27,32 @@ def in_memory_table(data: Any, name: str) -> Table:
     if hasattr(data, "collect"):
         return in_memory_table(data.collect(), name)
     if hasattr(data, "to_pandas"):
-        return FrameTable(pd.DataFrame(data.to_pandas()), indexed=False)
+        # An Arrow table remembers the index of the frame that it was made from.
+        saved = getattr(getattr(data, "schema", None), "pandas_metadata", None) or {}
+        return FrameTable(pd.DataFrame(data.to_pandas()), bool(saved.get("index_columns")))
     if hasattr(data, "tocsr"):
         return ArrayTable(data.tocsr())
     return _array_table(data.detach().cpu() if hasattr(data, "detach") else data, name)
+
+
+def is_mudata(data: Any) -> bool:
+    """Say whether `data` holds its modalities as a MuData does."""
+    return not isinstance(data, pd.DataFrame) and isinstance(getattr(data, "mod", None), Mapping)
+
+
+def modalities(data: Any) -> dict[str, Table]:
+    """Return a MuData's modalities. Each knows the common `obs` of its rows too."""
+    tables = {str(name): in_memory_table(part, name) for name, part in data.mod.items()}
+    common = pd.DataFrame(getattr(data, "obs", None))
+    for table in tables.values() if common.index.is_unique else ():
+        both = pd.concat([common.reindex(table.index), table.obs], axis=1)
+        table.obs = both.loc[:, ~both.columns.duplicated()]
+    return tables
+
+
+def merge_obs(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return a row a subject, with each column's first value for that subject."""
+    return frames[0] if len(frames) == 1 else pd.concat(frames).groupby(level=0, sort=False).first()
 
 
 def _array_table(data: Any, name: str) -> Table:

@@ -68,6 +68,9 @@ class ParquetTable(Table):
             keys = [key for key in saved if isinstance(key, str)]
             if keys:
                 self.index = file.read(keys).to_pandas().index
+            elif saved:  # a range is kept in the metadata alone
+                steps = pd.RangeIndex(*(saved[0][key] for key in ("start", "stop", "step")))
+                self.index = steps.rename(saved[0]["name"]) if len(steps) == length else None
         fields = [field for field in schema if field.name not in keys]
         tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
         numeric = np.array([any(test(field.type) for test in tests) for field in fields])

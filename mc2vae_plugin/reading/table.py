@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_scalar
 
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.limits import MAX_COLUMNS, MAX_SUBJECTS, refuse_above
 from mc2vae_plugin.names import Names
-from mc2vae_plugin.reading.header import ROW_LABELS, is_id_name
+from mc2vae_plugin.reading.row_labels import ROW_LABELS, is_id_name
 
 Rows: TypeAlias = Ints | slice
 #: Numbers of any type and memory order, perhaps a view of the caller's data.
@@ -20,8 +21,10 @@ Numbers: TypeAlias = NDArray[Any]
 
 #: A table of up to this many cells may be copied, or loaded from its file, in one piece.
 SMALL_CELLS = 25_000_000
-#: Ids and saved row labels are looked for among this many columns at each end of a table.
-_EDGE = 10
+#: The first rows of a column, from which its kind is told.
+GLANCE = 20
+#: Ids are looked for among this many columns at each end of a table.
+_EDGE = 100
 
 
 class Table(ABC):
@@ -29,8 +32,14 @@ class Table(ABC):
 
     #: The subjects' labels, or None if rows can only be matched by position.
     index: pd.Index | None = None
-    #: The column that `index` was taken from.
-    key: int | None = None
+    #: The columns that `index` was taken from.
+    keys: tuple[int, ...] = ()
+    #: True if `index` is (id, time).
+    timed = False
+    #: What an AnnData knows of its rows.
+    obs: pd.DataFrame | None = None
+    #: The channel that this table is one of several parts of.
+    channel: str | None = None
     #: False if the labels are mere positions.
     named = True
     image_shape: tuple[int, ...] | None = None
@@ -52,9 +61,24 @@ class Table(ABC):
         """Looks up columns by name."""
         return Names(self.labels)
 
+    @property
+    def labelled(self) -> bool:
+        """Whether the index says more than the rows' positions."""
+        return self.index is not None and not is_default(self.index)
+
+    def lookup(self, name: object) -> "tuple[pd.Series[Any], tuple[int, ...]] | None":
+        """Return a column, a level of the index or a column of `obs`, and the columns it takes."""
+        if found := self.names.find(name):
+            return pd.Series(self.column(found[0]), name=self.labels[found[0]]), (found[0],)
+        levels = self.index.to_frame() if self.index is not None and any(self.index.names) else None
+        for frame in (levels, self.obs):
+            if frame is not None and (found := Names(list(frame)).find(name)):
+                return frame.iloc[:, found[0]], ()
+        return None
+
     def bookkeeping(self) -> set[int]:
         """Return the columns that label the rows and measure nothing."""
-        return self._row_labels if self.key is None else self._row_labels | {self.key}
+        return self._row_labels.union(self.keys)
 
     @cached_property
     def outer_columns(self) -> Sequence[int]:
@@ -63,17 +87,36 @@ class Table(ABC):
         return positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
 
     @cached_property
-    def _row_labels(self) -> set[int]:
+    def named_as_labels(self) -> list[int]:
+        """The columns of words or whole numbers that are named as ids or row labels are."""
         named = [j for j in self.outer_columns if ROW_LABELS.fullmatch(str(self.labels[j]))]
-        return set(filter(self.could_label, named))
+        return self._words_or_whole(named)
+
+    @cached_property
+    def label_columns(self) -> list[int]:
+        """The columns of words or whole numbers, whatever their names."""
+        return self._words_or_whole(self.outer_columns)
+
+    def _words_or_whole(self, positions: Sequence[int]) -> list[int]:
+        columns = np.array(positions, dtype=np.intp)
+        fits = ~self.numeric[columns]
+        fits[fits] = [all(map(is_scalar, self.column(j).iloc[:GLANCE])) for j in columns[fits]]
+        if (numeric := self.numeric[columns]).any():
+            head = self.numbers(columns[numeric], slice(GLANCE)).astype(float)
+            fits[numeric] = ~(head > np.floor(head)).any(axis=0)
+        return columns[fits].tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def _row_labels(self) -> set[int]:
+        named = self.named_as_labels
+        return {j for j in named if is_id_name(self.labels[j]) or self.could_label(j)}
 
     def could_label(self, position: int) -> bool:
-        """Say whether a column holds distinct words or whole numbers, or is named as ids are."""
-        if self.numeric[position] and (self.numbers(np.array([position]), slice(5)) % 1 > 0).any():
+        """Say whether a column of words or whole numbers has no value twice."""
+        values = self.column(position)
+        if values.iloc[:GLANCE].dropna().duplicated().any():
             return False
-        values = self.column(position).dropna()
-        whole = not self.numeric[position] or bool((values.astype(float) % 1 == 0).all())
-        return whole and len(values) > 0 and (values.is_unique or is_id_name(self.labels[position]))
+        return 0 < values.nunique() == values.count()
 
     @abstractmethod
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:

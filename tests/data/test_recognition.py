@@ -28,7 +28,7 @@ def numbered(parts, *names):
 
 
 def test_numberings_under_two_names_are_not_read_as_measurements(parts):
-    with pytest.raises(InputError, match="by 'nr' and by 'subject no'"):
+    with pytest.raises(InputError, match="by 'nr', 'subject no'"):
         read_study(numbered(parts, "nr", "Subject No"))
 
 

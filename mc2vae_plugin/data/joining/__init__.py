@@ -1,0 +1,1 @@
+"""Work out whose each row is, and join the tables on that."""

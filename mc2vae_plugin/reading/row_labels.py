@@ -1,0 +1,30 @@
+"""What people call a column that says whose each row is."""
+
+import re
+
+from mc2vae_plugin.spelling import fold
+
+_UNIT = (
+    r"subject|subj|patient|pat|pt|participant|person|sample|record|respondent|case|child|donor"
+    r"|individual|animal|user"
+)
+_ID_NAME = (
+    rf"(({_UNIT})[ _.-]?)?id|({_UNIT})[ _.-]?(no|nr|num|number|code)\.?"
+    r"|subject|patient|participant|respondent|rid|eid|usubjid|seqn|mrn"
+)
+#: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
+_SAVED_INDEX = r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
+#: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
+_MAYBE_ID = r".+[ _.-]id|[psi]id|nr|(study|serial)[ _.-]?(id|no|nr|number)"
+#: Fully matches the label of any such column.
+ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*", re.IGNORECASE)
+
+
+def is_id_name(label: object) -> bool:
+    """Say whether a label is a usual name for the subjects' ids."""
+    return bool(re.fullmatch(_ID_NAME, fold(label)))
+
+
+def is_saved_index(label: object) -> bool:
+    """Say whether a label is what a table's own row labels get when it is saved."""
+    return bool(re.fullmatch(_SAVED_INDEX, fold(label)))
