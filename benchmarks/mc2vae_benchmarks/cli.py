@@ -11,6 +11,7 @@ from mc2vae_benchmarks import options
 from mc2vae_benchmarks.calibration.command import calibration
 from mc2vae_benchmarks.images.command import images
 from mc2vae_benchmarks.paper.command import paper
+from mc2vae_benchmarks.targets.command import targets
 from mc2vae_plugin.cli.failures import Program
 from mc2vae_plugin.errors import InputError
 
@@ -39,9 +40,7 @@ def main() -> None:
     "--data", metavar="DIR", type=options.PATH, help="Also run every scenario folder in DIR."
 )
 @options.out
-@click.option(
-    "--jobs", metavar="N", type=int, default=-1, help="Runs at once (default: a core each)."
-)
+@options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--redo", is_flag=True, help="Replace saved runs that failed or are out of date.")
 @options.pages
@@ -110,6 +109,7 @@ def list_names() -> None:
     click.echo(f"Methods: {', '.join(available_methods())}\nScenarios: {', '.join(BUILT_IN)}")
 
 
+main.add_command(targets)
 main.add_command(calibration)
 main.add_command(paper)
 main.add_command(images)

@@ -9,6 +9,9 @@ PATH = click.Path(path_type=Path)
 out = click.option(
     "--out", metavar="DIR", type=PATH, default="benchmark-results", show_default=True
 )
+jobs = click.option(
+    "--jobs", metavar="N", type=int, default=-1, help="Runs at once (default: a core each)."
+)
 pages = click.option(
     "--page",
     "pages",

@@ -34,7 +34,8 @@ def edge_weights(count: int, design: Design, rng: np.random.Generator) -> Floats
     if design.edge_spread == "uniform":
         sizes = rng.uniform(*design.edge_size, count)
     else:
-        sizes = np.exp(rng.uniform(*np.log(design.edge_size), size=count))
+        low, high = np.log(design.edge_size)
+        sizes = np.exp(rng.uniform(low, high, count))
     return np.asarray(sizes * rng.choice([-1.0, 1.0], count))
 
 
@@ -63,6 +64,8 @@ def random_weights(dag: Bools, owner: Ints, design: Design, rng: np.random.Gener
 
 def hidden_children(dag: Bools, design: Design, rng: np.random.Generator) -> Ints:
     """Return the channels of each hidden cause, (causes, children)."""
+    if not design.hidden_causes:
+        return np.empty((0, design.hidden_children), dtype=np.int64)
     if design.hidden_children == 2:
         unjoined = np.argwhere(np.triu(~(dag | dag.T), 1))
         return np.asarray(rng.choice(unjoined, design.hidden_causes, replace=False))

@@ -32,7 +32,7 @@ def simulate(design: Design, seed: int | Sequence[int] = 0) -> Simulated:
     inputs = rows.noise(lambda n: draw_noise(n, owner, rng), design.lasting_noise)
     inputs = rows.vary_by_site(inputs, rng)
     inputs += covariates @ rng.normal(0.0, 0.5, (design.covariates, len(owner)))
-    hidden = scm.hidden_children(dag, design, rng) if design.hidden_causes else []
+    hidden = scm.hidden_children(dag, design, rng)
     for children in hidden:
         cause = rows.noise(lambda n: draw_noise(n, owner[:1], rng), design.lasting_noise)
         inputs[:, first_latent[children]] += cause * scm.edge_weights(len(children), design, rng)

@@ -20,7 +20,7 @@ from mc2vae_plugin.errors import InputError, MissingExtraError
 from mc2vae_plugin.metrics import compare
 
 
-@pytest.mark.parametrize("method", ["pc", "lingam", "ges", "flop", "mimbuild"])
+@pytest.mark.parametrize("method", ["pc", "lingam", "ges", "gies", "flop", "mimbuild"])
 def test_clean_summaries_give_the_true_graph(method, clean):
     result = discover(clean.data, method=method)
     assert result.graph == clean.truth

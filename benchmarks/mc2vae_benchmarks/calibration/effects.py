@@ -64,10 +64,16 @@ def curves(seeds: int) -> Outputs:
     return tabulate("curves", table, ["curve"], _curve_row)
 
 
-def beside_truth(result: Result, study: Simulated) -> pd.DataFrame:
-    """Return `result.effects()` between the true latents, with `truth` and `covered`."""
+def true_effects(result: Result, study: Simulated) -> pd.DataFrame:
+    """Return each true latent's total effect on each, in the signs of the fitted latents."""
     names, sign = study.latents.columns, signs(result, study.latents).to_numpy()
     totals = np.linalg.inv(np.eye(len(names)) - study.weights.to_numpy()) * np.outer(sign, sign)
+    return pd.DataFrame(totals, names, names)
+
+
+def beside_truth(result: Result, study: Simulated) -> pd.DataFrame:
+    """Return `result.effects()` between the true latents, with `truth` and `covered`."""
+    names, totals = study.latents.columns, true_effects(result, study).to_numpy()
     table = result.effects()
     table = table[table["cause"].isin(names) & table["outcome"].isin(names)]
     causes, outcomes = (names.get_indexer(pd.Index(table[end])) for end in ("cause", "outcome"))

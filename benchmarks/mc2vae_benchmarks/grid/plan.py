@@ -69,7 +69,7 @@ class Grid:
         return replace(self, **changes)
 
     def runs(self) -> Iterator[Run]:
-        methods = [_checked_method(text) for text in self.methods]
+        methods = [checked_method(text) for text in self.methods]
         steps = [f":{key}={value}" for key, values in self.sweep.items() for value in values]
         for text in self.scenarios:
             for name in FAMILIES if text == "all" else [text]:
@@ -131,7 +131,8 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
     return names
 
 
-def _checked_method(text: str) -> str:
+def checked_method(text: str) -> str:
+    """Return the one spelling of an installed method with valid options."""
     label = Label.parse(text)
     if label.name not in (installed := available_methods()):
         raise unknown_name("method", label.name, installed)

@@ -14,7 +14,7 @@ from mc2vae_plugin.registry import GROUP
 
 _LIBRARIES = (
     *("mc2vae-plugin", "numpy", "scipy", "pandas", "torch", "scikit-learn"),
-    *("causal-learn", "gcastle", "flopsearch", "cdt"),
+    *("causal-learn", "gcastle", "flopsearch", "gies", "cdt"),
 )
 _READING_AND_SCORING = (
     *("mc2vae_plugin.simulate", "mc2vae_plugin.data", "mc2vae_plugin.metrics"),

@@ -37,7 +37,8 @@ def publish(
         for name, figure in outputs.pictures.items():
             save_picture(name, figure, out, out)
         for name, table in outputs.summaries.items():
-            tables.show(table, name)
+            if len(table):
+                tables.show(table, title=name)
         for page in filled:
             pages.fill(page, _sections(outputs, page))
 

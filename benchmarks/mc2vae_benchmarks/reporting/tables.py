@@ -96,7 +96,7 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def show(table: pd.DataFrame, caption: str = "") -> None:
+def show(table: pd.DataFrame, caption: str = "", *, title: str = "") -> None:
     """Print a table, grouped by its first column."""
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in table.columns:
@@ -108,8 +108,7 @@ def show(table: pd.DataFrame, caption: str = "") -> None:
     console = Console()
     if not console.is_terminal:
         console.width = 200  # a file or a pipe has no edge to fold at
-    console.print(shown)
-    console.print(Text(caption))
+    console.print(*filter(None, [Text(title, "bold"), shown, Text(caption)]))
 
 
 def _escaped(cell: object) -> str:
