@@ -20,7 +20,10 @@ class Result(Analysis):
         save(self, path)
 
     def plot(self, kind: str = "graph", ax: "Axes | None" = None) -> "Figure":
-        """Draw the "graph", on `ax` if given, or the "effects", "curves", "loadings" or "gaps"."""
+        """Draw the "graph", "supports", "effects", "curves", "loadings" or "gaps".
+
+        Only the graph can be drawn on `ax`.
+        """
         from mc2vae_plugin.presentation.figures import plot
 
         return plot(self, kind, ax)
@@ -34,7 +37,7 @@ class Result(Analysis):
     def __repr__(self) -> str:
         from mc2vae_plugin.presentation.summary import summarise
 
-        return summarise(self.method, self.n_subjects, self.graph.nodes, self.edges, self.notes)
+        return summarise(self)
 
     def _repr_html_(self) -> str:
         from mc2vae_plugin.presentation.report import notebook_html

@@ -18,6 +18,8 @@ from mc2vae_plugin.result import Result
 class MC2VAEModel(import_cdt().causality.graph.model.GraphModel):  # type: ignore[misc]
     """`predict(data, graph=None)` returns a `DiGraph` in which an undirected edge is two arcs.
 
+    So is `<->`, whose arcs carry `hidden=True`.
+
     `channels` and `options` are those of `discover`. The last fit is kept whole as `result`.
     """
 

@@ -7,10 +7,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_adapters.confounders import confounders
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.errors import NotIdentifiedError
-from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.graph import Graph, Mark
+from mc2vae_plugin.graph.equivalence import extend
 from mc2vae_plugin.results.regression import LatentRegression
 
 if TYPE_CHECKING:
@@ -26,25 +27,47 @@ def to_dowhy(result: "Result", *, strict: bool = False) -> tuple["nx.DiGraph[str
 
     DoWhy cannot hold an undirected edge. Such edges get one consistent direction, the attribute
     `identified=False`, and a warning that names them; with `strict=True` they are an error.
+
+    A `<->` becomes a parent of both channels that has no column, which to DoWhy is unobserved.
     """
-    table = result.latents.copy()
-    moments = result.fit.moments
-    nodes = Nodes(result.graph, moments.sizes if moments else (1,) * table.shape[1])
-    dag = nodes.require_dag()
-    guessed = dag & nodes.marks.T
+    table, moments = result.latents.copy(), result.fit.moments
+    channels, names = result.graph.nodes, list(table.columns)
+    dag = _as_dag(result.graph)
+    guessed = dag & ~result.graph.arrows
     if guessed.any():
-        _declare(Graph(nodes.names, guessed), strict)
+        _declare(Graph(channels, guessed), strict)
+    owner = moments.owner if moments else np.arange(len(channels))
     if moments:
         table[:] = _recolour(table.to_numpy(), LatentRegression(moments).covariance)
 
     # A block's latents are correlated. These arrows make DoWhy adjust the first for the others.
-    within = np.tril(nodes.owner[:, None] == nodes.owner, -1)
-    identified, names = nodes.spread(dag & ~guessed), nodes.latent_names
+    within, blocks = np.tril(owner[:, None] == owner, -1), np.ix_(owner, owner)
+    identified = result.graph.arrows[blocks]
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(names)
-    for i, j in np.argwhere(nodes.spread(dag) | within):
+    for i, j in np.argwhere(dag[blocks] | within):
         graph.add_edge(names[i], names[j], identified=bool(identified[i, j]))
+    for name, pair in confounders(result.graph, names).items():
+        graph.add_node(name, observed="no")
+        for latent in np.flatnonzero(np.isin(owner, [channels.index(end) for end in pair])):
+            graph.add_edge(name, names[latent], identified=True)
     return graph, table
+
+
+def _as_dag(graph: Graph) -> Bools:
+    """Direct every edge but `<->`, keeping each arrowhead and, if possible, adding no collider."""
+    visible = (graph.marks != Mark.NONE) & ~graph.hidden
+    heads = visible & (graph.marks == Mark.ARROW)
+    if (dag := extend(visible & ~heads.T)) is not None:
+        return dag
+    try:
+        order = list(nx.topological_sort(nx.from_numpy_array(heads, create_using=nx.DiGraph)))
+    except nx.NetworkXUnfeasible as error:
+        raise NotIdentifiedError(
+            "This graph has a cycle, which DoWhy cannot hold. Use another method, such as 'mc2vae'."
+        ) from error
+    rank = np.argsort(order)
+    return np.asarray(visible & (rank[:, None] < rank))
 
 
 def _declare(guessed: Graph, strict: bool) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mc2vae_adapters.confounders import confounders
 from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_plugin import discover
 from mc2vae_plugin.arrays import Floats
@@ -32,7 +33,8 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         missing: Any = None,
         column_types: Any = None,
         device: str = "cpu",
-        random_state: int | None = 0,
+        bootstrap: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.channels = channels
         self.covariates = covariates
@@ -42,12 +44,15 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.missing = missing
         self.column_types = column_types
         self.device = device
+        self.bootstrap = bootstrap
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model and find the graph. `y` is ignored."""
-        options = self.get_params(deep=False)
-        seed = options.pop("random_state") or 0
+        options = {name: x for name, x in self.get_params(deep=False).items() if x is not None}
+        seed = options.pop("random_state", 0)
+        if isinstance(seed, np.random.RandomState):
+            seed = int(seed.randint(2**31))
         self.result_ = discover(_table(X), seed=seed, **options)
         validate_data(self, X, skip_check_array=True)
         nodes = self.result_.graph.nodes
@@ -71,11 +76,15 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def causal_graph_(self) -> Any:
-        """The graph as pgmpy's `PDAG`."""
+        """The graph as pgmpy's `PDAG`, in which each `<->` is a latent parent of its pair."""
         check_is_fitted(self)
         graph = self.result_.graph
+        hidden = confounders(graph, graph.nodes)
+        arrows = [(cause, channel) for cause, pair in hidden.items() for channel in pair]
         pdag = import_toolkit("pgmpy.base", extra="pgmpy").PDAG(
-            directed_ebunch=graph.directed_edges, undirected_ebunch=graph.undirected_edges
+            directed_ebunch=graph.directed_edges + arrows,
+            undirected_ebunch=graph.undirected_edges,
+            latents=list(hidden),
         )
         pdag.add_nodes_from(graph.nodes)
         return pdag

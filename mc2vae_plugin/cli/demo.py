@@ -35,7 +35,7 @@ def demo(study: str, seed: int, out: Path | None) -> None:
 
     The cohort is one table. The dementia and omics studies have one file a channel.
     """
-    from mc2vae_plugin.cli.terminal import Screen
+    from mc2vae_plugin.cli.terminal import Screen, print_edges
     from mc2vae_plugin.data.channels_file import read_channels_file
     from mc2vae_plugin.presentation import tables
 
@@ -53,7 +53,7 @@ def demo(study: str, seed: int, out: Path | None) -> None:
 
     screen = Screen()
     screen.line(f"A simulated study: {tables.headline(ours)}", "bold")
-    screen.table("Edges found", tables.edges_table(ours, arrow="->", line="--"))
+    print_edges(screen, ours, "Edges found")
     graphs = {"MC2VAE": ours.graph, "PC on summaries": theirs.graph}
     screen.table("Beside the truth", _comparison(simulated, graphs))
     if simulated.truth.undirected_edges or ours.graph.undirected_edges:
@@ -104,7 +104,7 @@ def _comparison(simulated: "Simulated", found: Mapping[str, "Graph"]) -> "TextTa
     rows = []
     for pair in combinations(truth.nodes, 2):
         a, b = pair[::-1] if pair[::-1] in simulated.dag.directed_edges else pair
-        right, *marks = (_mark(graph, a, b) for graph in (truth, *found.values()))
+        right, *marks = (graph.symbol(a, b) for graph in (truth, *found.values()))
         if right or any(marks):
             rows.append((f"{a}, {b}", right or "no edge", *(_verdict(m, right) for m in marks)))
     rows.sort(key=lambda row: row[1] == "no edge")
@@ -113,14 +113,10 @@ def _comparison(simulated: "Simulated", found: Mapping[str, "Graph"]) -> "TextTa
     return TextTable(headings, [False] * len(headings), [*rows, ("SHD", "", *distances)])
 
 
-def _mark(graph: "Graph", a: str, b: str) -> str:
-    i, j = graph.nodes.index(a), graph.nodes.index(b)
-    return ("", "->", "<-", "--")[int(graph.adjacency[i, j] + 2 * graph.adjacency[j, i])]
-
-
 def _verdict(mark: str, right: str) -> str:
     if mark == right:
         return mark or "no edge"
     if not mark or not right:
         return f"{mark} (false edge)" if mark else "(missed)"
-    return f"{mark} ({'undecided' if mark == '--' else 'wrong arrow'})"
+    faults = {"--": "undecided", "<->": "false hidden cause"}
+    return f"{mark} ({faults.get(mark, 'wrong arrow')})"

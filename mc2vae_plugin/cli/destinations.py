@@ -10,6 +10,7 @@ from mc2vae_plugin.errors import InputError
 #: What `--out DIR` holds.
 RESULT_FILES = (
     "edges.csv",
+    "pairs.csv",
     "latents.csv",
     "columns.csv",
     "graph.json",

@@ -40,7 +40,12 @@ from mc2vae_plugin.errors import InputError
 @click.option("--summary", metavar="NAME", help="A baseline's summary of each channel.")
 @click.option("--device", metavar="NAME", help="A torch device: cpu (default), cuda, ...")
 @click.option("--seed", metavar="N", type=int, help="The seed of every random choice (default 0).")
-@click.option("--bootstrap", metavar="N", type=int, help="Refit on N resamples, for edge support.")
+@click.option(
+    "--bootstrap",
+    metavar="N",
+    type=int,
+    help="Whole refits for the supports; 0 is one quick fit. By default mc2vae chooses.",
+)
 @click.option("--jobs", "n_jobs", metavar="N", type=int, help="Processes for the bootstrap.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the bootstrap on this Dask cluster.")
 @flags.as_json
@@ -70,7 +75,8 @@ def discover(
     destinations.check([*destinations.result_paths(out), *([save] if save else [])], inputs)
     if out and save and out.resolve().is_relative_to(save.resolve()):
         raise InputError(f"--save names a file, but --out needs {save} as a folder. Change one.")
-    if scheduler and not request.get("bootstrap"):
+    by_default = request.get("method", "mc2vae") == "mc2vae"  # only it resamples unasked
+    if scheduler and not request.get("bootstrap", by_default):
         raise InputError("--scheduler runs bootstrap refits. Add --bootstrap N, or leave it out.")
     # Some toolkits print as they work.
     with on_cluster(scheduler), compiling.announced(), redirect_stdout(sys.stderr):

@@ -13,7 +13,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from mc2vae_plugin.presentation import export, tables
+from mc2vae_plugin.presentation import export, narrative, tables
 from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
@@ -72,24 +72,40 @@ def print_result(result: "Result", as_json: bool, written: Sequence[Path]) -> No
     if as_json:
         click.echo(export.to_json(result), nl=False)
     else:
-        _print_findings(screen, result)
+        screen.line(tables.headline(result), "bold")
+    warnings = tables.sentences(result.diagnostics.messages)
+    if warnings:
+        screen.heading("Read these before you rely on the graph")
+        screen.bullets(warnings, "yellow")
+    if not as_json:
+        print_edges(screen, result, "Edges")
+        _print_details(screen, result)
     if notes := tables.sentences(result.notes):
         screen.heading("Notes")
         screen.bullets(notes)
-    warnings = tables.sentences(result.diagnostics.messages)
-    if warnings or not as_json:
+    if not as_json:
         screen.heading("Checks")
-        screen.bullets(warnings or ["No check raised a warning."], "yellow" if warnings else "")
-        screen.bullets([tables.graph_fit(result)])
+        verdict = "The warnings are at the top." if warnings else "No check raised a warning."
+        screen.bullets([verdict, tables.graph_fit(result)])
     for path in written:
         screen.heading(f"Wrote {path}")
 
 
-def _print_findings(screen: Screen, result: "Result") -> None:
-    screen.line(tables.headline(result), "bold")
-    screen.table("Edges", tables.edges_table(result, arrow="->", line="--"))
-    if not result.edges["directed"].all():
-        screen.line("  -- marks an edge whose direction is unknown.", "dim")
+def print_edges(screen: Screen, result: "Result", title: str) -> None:
+    """Print the edges, the hidden causes, and what their marks and numbers mean."""
+    edges = tables.edges_table(result, ascii=True)
+    screen.table(title, edges)
+    if hidden := tables.hidden_sentences(result):
+        screen.heading("Hidden causes")
+        screen.bullets(hidden)
+    if key := tables.sentences(
+        filter(None, [tables.supports_key(edges), *narrative.key_to_edges(result)])
+    ):
+        screen.line()
+        screen.bullets(key, "dim")
+
+
+def _print_details(screen: Screen, result: "Result") -> None:
     screen.table("Near misses", tables.near_misses_table(result))
     screen.table("Channels", tables.channels_table(result))
     covariates = tables.covariates_table(result)

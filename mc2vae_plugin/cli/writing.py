@@ -37,6 +37,7 @@ def write_result(result: "Result", folder: Path) -> None:
         for name, text in texts.items():
             drafts[name].write_text(text, encoding="utf-8")
         write_csv(result.edges, drafts["edges.csv"], index=False)
+        write_csv(result.pairs, drafts["pairs.csv"], index=False)
         write_csv(result.latents, drafts["latents.csv"])
         write_csv(result.columns, drafts["columns.csv"], index=False)
         for format in ("png", "svg"):

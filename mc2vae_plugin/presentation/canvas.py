@@ -54,12 +54,17 @@ def draw_matrix(ax: Axes, values: Floats, names: Sequence[str], size: float) -> 
     image = ax.imshow(
         values, cmap=colours.with_extremes(bad=RULE), vmin=-limit, vmax=limit, interpolation="none"
     )
+    name_cells(ax, names, size)
+    ax.set_xlabel("outcome", color=MUTED)
+    ax.set_ylabel("cause", color=MUTED)
+    return image
+
+
+def name_cells(ax: Axes, names: Sequence[str], size: float) -> None:
+    """Write `names` along the rows and the columns of a square heat map."""
     labels = [shortened(name, 24) for name in names]
     places = range(len(names))
     ax.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor", **PLAIN)
     ax.set_yticks(places, labels, **PLAIN)
     ax.tick_params(length=0, labelsize=size, colors=INK)
     ax.spines[:].set_color(RULE)
-    ax.set_xlabel("outcome", color=MUTED)
-    ax.set_ylabel("cause", color=MUTED)
-    return image

@@ -1,6 +1,7 @@
 """Every kind of picture, by name."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import plots
 from mc2vae_plugin.presentation.graph_plot import plot_graph
+from mc2vae_plugin.presentation.support_plot import plot_supports
 from mc2vae_plugin.spelling import unknown_name
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 KINDS: dict[str, Callable[["Analysis"], Figure]] = {
     "graph": plot_graph,
+    "supports": plot_supports,
     "effects": plots.plot_effects,
     "curves": plots.plot_curves,
     "loadings": plots.plot_loadings,
@@ -26,6 +29,8 @@ KINDS: dict[str, Callable[["Analysis"], Figure]] = {
 }
 # SVG keeps text as text, for a browser to draw in any script, and is the same on every run.
 _FILE_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mc2vae", "savefig.dpi": 150}
+# A style and a warnings filter hold for the whole process, so threads take turns.
+_STYLE_LOCK = threading.Lock()
 
 
 def plot(result: "Analysis", kind: str = "graph", ax: Axes | None = None) -> Figure:
@@ -42,7 +47,7 @@ def plot(result: "Analysis", kind: str = "graph", ax: Axes | None = None) -> Fig
 def render(result: "Analysis", kind: str, format: str) -> tuple[bytes, float]:
     """Return a picture as "svg" or "png", whatever the user's style, and its width in inches."""
     buffer = io.BytesIO()
-    with matplotlib.style.context(["default", _FILE_STYLE]), warnings.catch_warnings():
+    with _STYLE_LOCK, matplotlib.style.context(["default", _FILE_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = plot(result, kind)
         figure.savefig(buffer, format=format, metadata={"Date": None})

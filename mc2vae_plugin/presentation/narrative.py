@@ -1,9 +1,12 @@
-"""The methods paragraph and the assumptions, written from what a fit really did."""
+"""The methods paragraph, the assumptions and the key to the edges, from what a fit really did."""
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from mc2vae_plugin.graph import Mark
 from mc2vae_plugin.model.linear_channel import LinearChannel
+from mc2vae_plugin.presentation.edges import shown_edges
 from mc2vae_plugin.text import counted, listed
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ def methods_paragraph(result: "Analysis") -> str:
         *result.fit.notes,
         *_knowledge(result),
         _findings(result),
+        *_failed_checks(result),
     ]
     if result.bootstrap:
         parts.append(
@@ -40,6 +44,8 @@ def methods_paragraph(result: "Analysis") -> str:
 def assumptions(result: "Analysis") -> list[str]:
     """Return what must hold for the graph to be read causally."""
     hidden = "Nothing unmeasured causes two channels at once"
+    if result.graph.hidden_edges or _has_circles(result):
+        hidden += ", beyond what the graph's marks allow"
     if result.schema.covariates:
         hidden += ", and no covariate is an effect of a channel"
     items = [
@@ -61,6 +67,34 @@ def assumptions(result: "Analysis") -> list[str]:
     if result.knowledge:
         items.append("The prior knowledge is right: it was imposed, not tested.")
     return items
+
+
+def key_to_edges(result: "Analysis") -> list[str]:
+    """Return what a reader needs to know of the marks that occur, and how to get more arrows."""
+    graph, lines = result.graph, []
+    if _has_circles(result):
+        lines.append("A circle (o) may be a tail or an arrowhead, so such an edge names no cause.")
+    elif graph.undirected_edges:
+        lines.append("An edge without an arrowhead is a link whose direction is unknown.")
+    if (shown_edges(result)[0]["symbol"] == "<->").any():
+        lines.append(
+            "Two arrowheads mark a hidden common cause, and the weight is then the correlation "
+            "that it gives the pair."
+        )
+    return lines + _most_useful_knowledge(result)
+
+
+def _most_useful_knowledge(result: "Analysis") -> list[str]:
+    """Where few arrows were learnt, name the channel with the most undirected edges."""
+    undirected = result.graph.undirected_edges
+    if result.method != "mc2vae" or len(undirected) <= max(len(result.graph.directed_edges), 1):
+        return []
+    ((name, count),) = Counter(name for pair in undirected for name in pair).most_common(1)
+    neighbours = listed(a if b == name else b for a, b in undirected if name in (a, b))
+    return [
+        f"Knowing whether {name} comes before or after {neighbours} would help most: that "
+        f"concerns {count} of the {len(undirected):,} undirected edges. State it as tiers."
+    ]
 
 
 def _data(result: "Analysis") -> str:
@@ -134,9 +168,23 @@ def _findings(result: "Analysis") -> str:
         f"{count} oriented {_REASONS.get(reason, f'by {reason}')}"
         for reason, count in reasons.most_common()
     ]
-    if undirected := len(edges) - reasons.total():
+    if hidden := len(result.graph.hidden_edges):
+        counts.append(f"{hidden} put down to a hidden common cause")
+    if undirected := len(result.graph.undirected_edges):
         counts.append(f"{undirected} left undirected")
     return f"The graph has {counted(len(edges), 'edge')}: {listed(counts)}."
+
+
+def _failed_checks(result: "Analysis") -> list[str]:
+    """A message's first sentence is the finding. The rest is advice, which a paper leaves out."""
+    found = [re.split(r"(?<=\.) (?=[A-Z])", message)[0] for message in result.diagnostics.messages]
+    return (
+        [f"The checks of the fit raised {counted(len(found), 'warning')}.", *found] if found else []
+    )
+
+
+def _has_circles(result: "Analysis") -> bool:
+    return bool((result.graph.marks == Mark.CIRCLE).any())
 
 
 def _has_gaps(result: "Analysis") -> bool:

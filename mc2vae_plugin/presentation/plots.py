@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import canvas
 from mc2vae_plugin.presentation.canvas import INK, MUTED, NEGATIVE, PLAIN, POSITIVE, RULE
-from mc2vae_plugin.text import decimal, shortened
+from mc2vae_plugin.text import counted, decimal, shortened
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.analysis import Analysis
@@ -54,7 +54,8 @@ def plot_loadings(result: "Analysis") -> Figure:
 def plot_effects(result: "Analysis") -> Figure:
     """Draw the largest total effects: 95% intervals, or ranges where a direction is unknown."""
     effects = result.effects()
-    effects = effects[effects["high"] - effects["low"] < math.inf]
+    bounded = np.isfinite(effects["high"] - effects["low"])
+    effects, unknown = effects[bounded], int((~bounded).sum())
     if effects.empty:
         raise NothingToPlotError("There is no total effect to plot: no path gives a bounded one.")
     reach = effects[["low", "high"]].abs().max(axis=1)
@@ -76,7 +77,10 @@ def plot_effects(result: "Analysis") -> Figure:
     ax.grid(axis="y", color=canvas.PAPER)
     ax.set_axisbelow(True)
     _label_rows(ax, list(map(_arrow, shown["cause"], shown["outcome"])), len(shown))
-    ax.set_xlabel("total effect, in latent standard deviations", size=9, color=MUTED)
+    left_out = f"\nLeft out: {counted(unknown, 'effect')} that the data cannot bound" * bool(
+        unknown
+    )
+    ax.set_xlabel(f"total effect, in latent standard deviations{left_out}", size=9, color=MUTED)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 

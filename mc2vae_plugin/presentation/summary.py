@@ -1,33 +1,49 @@
 """A result in a few lines of plain text."""
 
-import pandas as pd
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from mc2vae_plugin.text import counted, listed, printable
+from mc2vae_plugin.presentation import tables
+from mc2vae_plugin.presentation.edges import shown_edges
+from mc2vae_plugin.text import listed, printable
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.results.analysis import Analysis
 
 _MOST_EDGES = 40
 
 
-def summarise(
-    method: str, n_subjects: int, nodes: list[str], edges: pd.DataFrame, notes: list[str]
-) -> str:
-    """Return a headline, a line an edge, the channels without any, and the notes."""
-    undirected = int((~edges["directed"]).sum())
-    counts = counted(len(edges), "edge")
-    counts += f" ({undirected} undirected)" if undirected else ""
-    lines = [f"Result of {method}: {len(nodes)} channels, {n_subjects:,} subjects, {counts}"]
+def summarise(result: "Analysis") -> str:
+    """Return a headline, the failed checks, a line an edge, the channels without any, and notes."""
+    nodes = result.graph.nodes
+    lines = [
+        f"Result of {result.method}: {len(nodes)} channels, {result.n_subjects:,} subjects, "
+        f"{tables.edge_counts(result)}",
+        *(f"Warning: {message}" for message in result.diagnostics.messages),
+    ]
+    edges, _ = shown_edges(result)
     shown = edges.head(_MOST_EDGES).to_dict("records")
-    pairs = [f"{e['source']} {'->' if e['directed'] else '--'} {e['target']}" for e in shown]
-    for pair, edge in zip(pairs, shown, strict=True):
-        parts = [
-            pair.ljust(max(map(len, pairs))),
-            f"{edge['weight']:+.2f} ± {edge['std_error']:.2f}",
-        ]
-        parts += [f"support {edge['support']:4.0%}"] if "support" in edge else []
-        parts += [edge["oriented_by"], "(curved)" if edge["curved"] else ""]
-        lines.append("  " + "  ".join(filter(None, parts)))
+    pairs = [printable(f"{edge['source']} {edge['symbol']} {edge['target']}") for edge in shown]
+    width = max(map(len, pairs), default=0)
+    lines += [f"  {pair:{width}}  {_facts(edge)}" for pair, edge in zip(pairs, shown, strict=True)]
     if len(edges) > len(shown):
         lines.append(f"  ... and {len(edges) - len(shown)} more in .edges")
-    joined = {*edges["source"], *edges["target"]}
-    if alone := [name for name in nodes if name not in joined]:
+    lines += [f"  {sentence}" for sentence in tables.hidden_sentences(result)]
+    if alone := [
+        name for name, marks in zip(nodes, result.graph.marks, strict=True) if not marks.any()
+    ]:
         lines.append(f"Without an edge: {listed(alone)}")
-    return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in notes)]))
+    return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in result.notes)]))
+
+
+def _facts(edge: Mapping[Hashable, Any]) -> str:
+    facts = [f"{edge['weight']:+.2f} ± {edge['std_error']:.2f}"]
+    if "support" in edge:
+        facts.append(f"support {edge['support']:4.0%}")
+        if edge["symbol"] == "<->" and "hidden_support" in edge:
+            facts.append(f"hidden    {edge['hidden_support']:4.0%}")
+        else:
+            facts.append(f"direction {edge['direction_support']:4.0%}")
+            facts += [] if edge["directed"] else [f"reverse {edge['reverse_support']:4.0%}"]
+    facts += [edge["oriented_by"], "(curved)" if edge["curved"] else ""]
+    return "  ".join(filter(None, facts))

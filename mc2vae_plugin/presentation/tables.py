@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mc2vae_plugin.presentation.edges import HiddenGroup, shown_edges
 from mc2vae_plugin.text import counted, decimal, listed, percent, printable
 
 if TYPE_CHECKING:
@@ -17,7 +18,16 @@ Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 _SUPPORT: Columns = {
     "support": ("Support", percent),
     "direction_support": ("Direction", percent),
+    "reverse_support": ("Reverse", percent),
+    "hidden_support": ("Hidden", percent),
 }
+_MEANINGS = {
+    "Support": "of a link of any kind",
+    "Direction": "of an arrow from left to right",
+    "Reverse": "of one from right to left",
+    "Hidden": "of a hidden common cause",
+}
+_GLYPHS = {"->": "→", "--": "—", "<->": "↔", "o->": "o→", "<-o": "←o", "o-o": "o—o"}
 
 
 @dataclass(frozen=True)
@@ -45,53 +55,74 @@ def tabulate(frame: pd.DataFrame, columns: Columns) -> TextTable:
     return TextTable(headings, numeric, list(zip(*cells, strict=True)))
 
 
+def edge_counts(result: "Analysis") -> str:
+    """Return, for example, "5 edges (2 undirected, 1 by a hidden cause)"."""
+    graph = result.graph
+    counts = {"undirected": graph.undirected_edges, "by a hidden cause": graph.hidden_edges}
+    kinds = ", ".join(f"{len(edges):,} {kind}" for kind, edges in counts.items() if edges)
+    return counted(len(result.edges), "edge") + (f" ({kinds})" if kinds else "")
+
+
 def headline(result: "Analysis") -> str:
     """Return one line on what was found, and in what."""
-    edges = result.edges
-    found = counted(len(edges), "edge")
-    if undirected := int((~edges["directed"]).sum()):
-        found += f" ({undirected:,} undirected)"
     return (
-        f"{found} between {counted(len(result.graph.nodes), 'channel')}, from "
+        f"{edge_counts(result)} between {counted(len(result.graph.nodes), 'channel')}, from "
         f"{counted(result.n_subjects, 'subject')}, by {printable(result.method)}"
     )
 
 
-def edge_kinds(result: "Analysis") -> list[str]:
-    """Say of each edge whether it is positive or negative, or why it has no sign."""
-    sizes = result.fit.moments.sizes if result.fit.moments else ()
-    blocks = {name for name, size in zip(result.graph.nodes, sizes, strict=False) if size > 1}
-    kinds = []
-    for edge in result.edges.to_dict("records"):
-        if edge["curved"]:
-            kinds.append("curved")
-        elif blocks & {edge["source"], edge["target"]}:
-            kinds.append("several latents")
-        else:
-            kinds.append("negative" if edge["weight"] < 0 else "positive")
-    return kinds
-
-
-def edges_table(result: "Analysis", arrow: str = "→", line: str = "—") -> TextTable:
-    """Return a row an edge."""
-    unsigned = [k if k not in ("positive", "negative") else "" for k in edge_kinds(result)]
+def edges_table(result: "Analysis", ascii: bool = False) -> TextTable:
+    """Return a row an edge, but for those that `hidden_sentences` tells as a group."""
+    edges, _ = shown_edges(result)
     columns: Columns = {
         "source": ("From", printable),
-        "directed": ("", lambda directed: arrow if directed else line),
+        "symbol": ("", lambda symbol: symbol if ascii else _GLYPHS.get(symbol) or symbol),
         "target": ("To", printable),
         "weight": ("Weight", decimal),
         "std_error": ("SE", "{:.3f}".format),
-        **_SUPPORT,
+        **_supports(edges),
         "oriented_by": ("Oriented by", printable),
-        "unsigned": ("Form", str),
+        "form": ("Form", lambda form: "" if form in ("positive", "negative") else form),
     }
-    return tabulate(result.edges.assign(unsigned=unsigned), columns)
+    return tabulate(edges, columns)
+
+
+def supports_key(table: TextTable) -> str:
+    """Return a sentence on the columns of supports that `table` has, or nothing."""
+    meanings = [
+        f"{name}, {meaning}" for name, meaning in _MEANINGS.items() if name in table.headings
+    ]
+    return f"How sure the data are: {'; '.join(meanings)}." if meanings else ""
+
+
+def hidden_sentences(result: "Analysis") -> list[str]:
+    """Return a sentence for each group of channels that a hidden cause links."""
+    return sentences(map(_hidden_sentence, shown_edges(result)[1]))
+
+
+def _hidden_sentence(group: HiddenGroup) -> str:
+    edges, size = group.edges, len(group.channels)
+    facts = [f"{len(edges):,} of their {size * (size - 1) // 2:,} pairs"]
+    if edges["weight"].notna().all():
+        facts.append(
+            f"correlations {decimal(edges['weight'].min())} to {decimal(edges['weight'].max())}"
+        )
+    if "hidden_support" in edges:
+        facts.append(f"mean support {percent(edges['hidden_support'].mean())}")
+    return f"A hidden cause, or several, links {listed(group.channels, size)} ({'; '.join(facts)})."
 
 
 def near_misses_table(result: "Analysis") -> TextTable:
-    """Return the edges that the graph lacks but many bootstrap refits had."""
+    """Return the pairs that have no edge but some support."""
     ends: Columns = {"source": ("From", printable), "target": ("To", printable)}
-    return tabulate(result.near_misses, {**ends, **_SUPPORT})
+    return tabulate(result.near_misses, {**ends, **_supports(result.near_misses)})
+
+
+def _supports(edges: pd.DataFrame) -> Columns:
+    """Return the columns of supports, without a rival reading that would be 0% in every row."""
+    rivals = edges.filter(["reverse_support", "hidden_support"])
+    idle = rivals.columns[~(rivals.round(2) > 0).any()]
+    return {name: column for name, column in _SUPPORT.items() if name not in idle}
 
 
 def channels_table(result: "Analysis") -> TextTable:
@@ -138,26 +169,26 @@ def covariates_table(result: "Analysis") -> TextTable:
     )
 
 
-def pairs_table(pairs: pd.DataFrame, most: int = 5) -> TextTable:
-    """Return the pairs that a check flagged, or its worst few if there are fewer."""
+def check_table(rows: pd.DataFrame, most: int = 5) -> TextTable:
+    """Return the rows that a check flagged, or its worst few if there are fewer."""
     columns: Columns = {
         "first": ("Channel", printable),
         "second": ("Channel", printable),
+        "channels": ("Channels", printable),
+        "support": ("Support", percent),
         "correlation": ("Correlation", decimal),
         "p_value": ("p", _p_value),
         "flagged": ("", lambda flagged: "flagged" if flagged else ""),
     }
-    return tabulate(pairs.head(max(most, int(pairs["flagged"].sum()))), columns)
+    flagged = int(rows["flagged"].sum()) if "flagged" in rows else len(rows)
+    return tabulate(rows.head(max(most, flagged)), columns)
 
 
 def graph_fit(result: "Analysis") -> str:
     """Return a sentence on how well the graph fits, or on why that is not known."""
     fit = result.diagnostics.graph_fit
     if fit is None:
-        return (
-            "The graph's fit and hidden common causes were not checked, as those tests need "
-            "straight-line mechanisms and a graph without cycles."
-        )
+        return "The graph's overall fit was not tested."
     if not fit.degrees_of_freedom:
         return "The graph joins every pair of channels, so its fit cannot be tested."
     return (

@@ -1,10 +1,11 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from dowhy import CausalModel
 
 from mc2vae_adapters import to_dowhy
-from mc2vae_plugin import Knowledge, discover, load
+from mc2vae_plugin import Graph, Knowledge, discover, load
 from mc2vae_plugin.errors import NotIdentifiedError
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:dowhy")
@@ -69,3 +70,28 @@ def test_each_latent_of_a_block_is_a_node():
 def test_a_baseline_hands_over_its_summaries(clean):
     result = discover(clean.data, method="pc")
     assert to_dowhy(result)[1].equals(result.latents)
+
+
+def test_a_hidden_cause_is_an_unobserved_confounder(noisy):
+    result = discover(noisy.data, method="pc")
+    arrows, hidden = (pd.DataFrame(0, result.graph.nodes, result.graph.nodes) for _ in range(2))
+    arrows.loc["amyloid", "tau"] = arrows.loc["tau", "memory"] = 1
+    hidden.loc["amyloid", "memory"] = 1
+    result.graph = Graph(result.graph.nodes, arrows, hidden)
+    graph, table = to_dowhy(result, strict=True)
+    assert set(graph) - set(table) == {"hidden(memory, amyloid)"}
+    with pytest.warns(UserWarning, match="unobserved"):
+        found = CausalModel(table, "amyloid", "memory", graph=graph).identify_effect()
+    assert found.estimands["backdoor"] is None
+    assert found.get_frontdoor_variables() == ["tau"]
+
+
+def test_a_ring_of_undirected_edges_becomes_a_dag_but_a_cycle_cannot(noisy):
+    result, ring = discover(noisy.data, method="pc"), np.roll(np.eye(5), 1, axis=1)
+    result.graph = Graph(result.graph.nodes, ring + ring.T)
+    with pytest.warns(UserWarning, match="undirected"):
+        graph, _ = to_dowhy(result)
+    assert nx.is_directed_acyclic_graph(graph) and len(graph.edges) == 5
+    result.graph = Graph(result.graph.nodes, ring)
+    with pytest.raises(NotIdentifiedError, match="cycle"):
+        to_dowhy(result)

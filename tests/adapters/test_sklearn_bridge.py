@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from mc2vae_adapters import MC2VAE
 from mc2vae_plugin import Knowledge
 from mc2vae_plugin.errors import InputError, MissingExtraError
+from mc2vae_plugin.graph import Graph
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +81,21 @@ def test_a_lost_column_and_a_lost_extra_are_named(fitted, noisy, monkeypatch):
     monkeypatch.setitem(sys.modules, "pgmpy.base", None)
     with pytest.raises(MissingExtraError, match=r"\[pgmpy\]"):
         _ = fitted.causal_graph_
+
+
+def test_a_random_state_gives_the_seed(noisy):
+    seeds = [
+        MC2VAE("prefix", bootstrap=0, random_state=np.random.RandomState(k))
+        .fit(noisy.table)
+        .result_.seed
+        for k in (1, 1, 2)
+    ]
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
+def test_pgmpy_gets_a_hidden_cause_as_a_latent_parent(noisy):
+    estimator = MC2VAE("prefix", bootstrap=0).fit(noisy.table)
+    estimator.result_.graph = Graph("ab", np.zeros((2, 2)), hidden=[[0, 1], [0, 0]])
+    pdag = estimator.causal_graph_
+    assert set(pdag.latents) == {"hidden(a, b)"}
+    assert set(pdag.directed_edges) == {("hidden(a, b)", "a"), ("hidden(a, b)", "b")}

@@ -127,7 +127,7 @@ def test_an_interrupt_leaves_an_earlier_folder_as_it_was(study, run, monkeypatch
         (f"{DISCOVER} --type age", "NAME=VALUE"),
         (f"{DISCOVER} --latents genes=1 --latents genes=2", "twice"),
         (f"{DISCOVER} --require genes diet --forbid genes diet", "contradicts"),
-        (f"{DISCOVER} --scheduler unused", "--bootstrap"),
+        (f"{DISCOVER} --scheduler unused --bootstrap 0", "--bootstrap"),
     ],
 )
 def test_a_bad_request_is_refused_before_the_fit(study, run, requests, line, message):

@@ -62,3 +62,46 @@ def test_json_holds_the_edges_table(awkward, empty):
     assert content["nodes"] == awkward.graph.nodes
     assert [edge["weight"] for edge in content["edges"]] == list(awkward.edges["weight"])
     assert json.loads(to_json(empty)) == {"nodes": ["a", "b", "c"], "edges": []}
+
+
+#: a <-> b, c o-> b and c o-o d
+PAG = Graph.from_marks("abcd", [[0, 2, 0, 0], [2, 0, 3, 0], [0, 2, 0, 3], [0, 0, 3, 0]])
+
+
+def test_every_format_keeps_the_marks():
+    assert to_dagitty(PAG).splitlines()[::8] == ["pag {", "}"]
+    assert to_dagitty(PAG).splitlines()[5:8] == ['"b" <-@ "c"', '"c" @-@ "d"', '"a" <-> "b"']
+    (dot,) = pydot.graph_from_dot_data(to_dot(PAG))
+    ends = [(e.get("dir"), e.get("arrowtail"), e.get("arrowhead")) for e in dot.get_edges()]
+    assert ends == [
+        ("both", "normal", "odot"),
+        ("both", "odot", "odot"),
+        ("both", "normal", "normal"),
+    ]
+    arcs = nx.parse_graphml(to_graphml(PAG)).edges
+    assert [arcs[tuple(pair)]["symbol"] for pair in ("ab", "cb", "bc")] == ["<->", "o->", "<-o"]
+    assert {a + b for a, b, hidden in arcs(data="hidden") if hidden} == {"ab", "ba"}
+
+
+def test_dagitty_gives_pgmpy_a_hidden_cause_as_a_latent_parent():
+    from pgmpy.base import DAG
+
+    parsed = DAG.from_dagitty(to_dagitty(Graph("ab", np.zeros((2, 2)), [[0, 1], [0, 0]])))
+    (latent,) = parsed.latents
+    assert set(parsed.edges) == {(latent, "a"), (latent, "b")}
+
+
+def test_each_arc_of_an_undirected_edge_has_its_own_directions_support(plain, redrawn):
+    arcs = nx.parse_graphml(to_graphml(redrawn(plain, ("a", "--", "b", 0.9, 0.4, 0)))).edges
+    assert [arcs[tuple(pair)]["direction_support"] for pair in ("ab", "ba")] == [0.4, 0]
+
+
+def test_names_that_dagitty_reserves_become_labels():
+    graph = Graph(["node", "node_", "graph"], [[0, 1, 1], [0, 0, 0], [0, 0, 0]])
+    assert to_dagitty(graph).splitlines()[1:-1] == [
+        '"node__" [label="node"]',
+        '"node_"',
+        '"graph_" [label="graph"]',
+        '"node__" -> "node_"',
+        '"node__" -> "graph_"',
+    ]

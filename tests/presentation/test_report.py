@@ -1,4 +1,5 @@
 import base64
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -39,7 +40,7 @@ def test_the_page_needs_no_other_file(html):
     page = Page(html)
     assert all(link.startswith(("#", "data:image/")) for link in page.links)
     assert not page.tags & {"script", "link", "iframe"}
-    assert len(page.pictures()) == 4  # graph, effects, loadings and gaps
+    assert len(page.pictures()) == 5  # graph, supports, effects, loadings and gaps
     assert {"Checks", "Assumptions", "Methods", "Support"} <= set(page.texts)
 
 
@@ -58,6 +59,12 @@ def test_a_loaded_result_gives_the_same_page_under_any_plot_style(html, awkward,
     with matplotlib.rc_context({"text.color": "red", "svg.fonttype": "path"}):
         assert report_html(load(tmp_path / "saved")) == html
         assert matplotlib.rcParams["svg.fonttype"] == "path"
+
+
+def test_reports_written_from_threads_are_the_same(empty):
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(notebook_html, [empty] * 12)) == {notebook_html(empty)}
+    assert matplotlib.rcParams["svg.hashsalt"] is None
 
 
 def test_an_empty_graph_has_a_report(empty):

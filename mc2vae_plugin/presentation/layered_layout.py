@@ -5,7 +5,6 @@ of them and bends only between rows, so that it never passes through a box.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import networkx as nx
@@ -15,27 +14,16 @@ from scipy.optimize import isotonic_regression, linprog
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.equivalence import extend
+from mc2vae_plugin.presentation.placement import BOX_SPACING, Placement, shelved
 
 # Lengths are in points.
-BOX_SPACING = 18.0
 SLOT_SPACING = 11.0
 ROW_SPACING = 58.0
 PORT_SPACING = 17.0
 SWEEPS = 12
 
 
-@dataclass(frozen=True)
-class Placement:
-    """Where everything goes. The y axis points down."""
-
-    #: (M, 2): each box's centre.
-    centres: Floats
-    #: For each adjacent pair (upper, lower), the points (k, 2) at which the edge leaves and
-    #: enters rows: it bends from point 0 to 1, runs through a row from 1 to 2, and so on.
-    routes: dict[tuple[int, int], Floats]
-
-
-def lay_out(adjacency: Bools, widths: Floats, height: float) -> Placement:
+def lay_out_in_layers(adjacency: Bools, widths: Floats, height: float) -> Placement:
     """Place boxes of the given widths. Undirected edges and cycles are allowed."""
     pairs = _downward_pairs(adjacency)
     levels = _levels(len(adjacency), pairs)
@@ -47,9 +35,9 @@ def lay_out(adjacency: Bools, widths: Floats, height: float) -> Placement:
 
     centres = np.column_stack([x[: len(widths)], tops[levels] + height / 2])
     isolated = np.setdiff1d(np.arange(len(widths)), pairs)
-    span = max(float(np.ptp(x)) + widths.max(), np.sqrt(6 * len(isolated) * height * widths.max()))
+    span = float(np.ptp(x)) + widths.max()
     below = tops[-1] + height + BOX_SPACING * 1.5 if pairs else 0.0
-    centres[isolated] = _shelved(widths[isolated], height, span) + np.array([x.mean(), below])
+    centres[isolated] = shelved(widths[isolated], height, span) + np.array([x.mean(), below])
 
     ports = _ports(links, x, widths)
     routes = {}
@@ -57,7 +45,10 @@ def lay_out(adjacency: Bools, widths: Floats, height: float) -> Placement:
         points = []
         for level, (a, b) in enumerate(pairwise(chain), start=levels[chain[0]]):
             points += [(ports[a, b], tops[level] + height), (ports[b, a], tops[level + 1])]
-        routes[chain[0], chain[-1]] = np.array(points)
+        # Each bend leaves and arrives vertically, so it joins the straight runs without a kink.
+        bends = np.repeat(np.reshape(points, (-1, 2, 2)), 2, axis=1)
+        bends[:, 1:3, 1] = bends[:, :, 1].mean(axis=1, keepdims=True)
+        routes[chain[0], chain[-1]] = bends
     return Placement(centres, routes)
 
 
@@ -176,12 +167,3 @@ def _ports(
             for i, other in enumerate(sorted(side, key=x.__getitem__)):
                 ports[member, other] = x[member] + step * (i - (len(side) - 1) / 2)
     return ports
-
-
-def _shelved(widths: Floats, height: float, span: float) -> Floats:
-    """Return centres for boxes without edges: a grid about x = 0, no wider than `span`."""
-    pitch = widths.max(initial=0.0) + BOX_SPACING / 2
-    across = max(min(int(span // pitch), len(widths)), 1)
-    shelf, place = np.divmod(np.arange(len(widths)), across)
-    y = shelf * (height + BOX_SPACING / 2) + height / 2
-    return np.column_stack([(place - (across - 1) / 2) * pitch, y])
