@@ -1,6 +1,7 @@
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from causallearn.search.PermutationBased.BOSS import boss
 from causallearn.search.ScoreBased.GES import ges
 
 from mc2vae_adapters import from_causal_learn
+from mc2vae_adapters.baselines import gies
 from mc2vae_adapters.baselines.findings import findings
 from mc2vae_adapters.summaries import summarise
 from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_plugin import Knowledge, discover
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError, MissingExtraError
 from mc2vae_plugin.metrics import compare
@@ -149,3 +152,12 @@ def test_fci_marks_a_hidden_cause_and_prints_nothing(capfd):
     symbols = [graph.symbol(*pair) for pair in ("ab", "bc", "dc", "ce")]
     assert symbols == ["o->", "<->", "o->", "->"] and np.count_nonzero(graph.marks) == 8
     assert capfd.readouterr() == ("", "")
+
+
+def test_gies_takes_each_condition_for_an_environment():
+    site = np.arange(400) % 2
+    values = np.random.default_rng(0).standard_normal((400, 2)) + site[:, None]
+    cohort, _ = read_study(pd.DataFrame(values, columns=["a", "b"]))
+    assert gies.fit(cohort).graph.adjacency.any()
+    by_site = replace(cohort, design=RowDesign(condition=site, conditions=("north", "south")))
+    assert not gies.fit(by_site).graph.adjacency.any()
