@@ -6,8 +6,10 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
 
 from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.kernel_cache import keep_on_disk
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,9 +17,12 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R], inline: str = "never") -> Callable[P, R]:
     """Compile `function` on first use and keep it on disk. It runs without the GIL."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "inline": inline}
+    options = {"nogil": True, "error_model": "numpy", "inline": inline}
     # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-    return cast(Callable[P, R], numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+    compiled = numba.njit(fastmath={"reassoc", "contract"}, **options)(function)
+    if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
+        keep_on_disk(compiled)
+    return cast(Callable[P, R], compiled)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:

@@ -1,10 +1,17 @@
-"""How every command runs: a quick start, and one message if it ends on an error of ours."""
+"""How every command runs: a quick start, a clean end, and one message on an error of ours."""
 
 import atexit
+import errno
 import gc
 import io
+import os
 import re
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +19,7 @@ import click
 from mc2vae_plugin.errors import FitError, InputError, MissingExtraError, NotIdentifiedError
 from mc2vae_plugin.text import printable
 
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 _ONE_FILE_EACH = "Give one file a channel, named after it"
 #: What the library's messages advise in Python's terms, and the same for the command.
 _FLAGS = {
@@ -37,6 +45,10 @@ _ADVICE = re.compile(r"(?<!\w)(?:'[^']*'|\"[^\"]*\"|" + "|".join(map(re.escape, 
 class Program(click.Group):
     """A group of commands that exits 2 on bad input and 1 on a fit that could not finish."""
 
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        with _unwinding_on_sigterm(), _open_streams():
+            return super().main(*args, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # names outside the locale
@@ -47,7 +59,9 @@ class Program(click.Group):
         ctx.call_on_close(lambda: gc.set_threshold(*thresholds))
         atexit.register(gc.freeze)
         try:
-            return super().invoke(ctx)
+            answer = super().invoke(ctx)
+            sys.stdout.flush()  # here, where click handles a closed pipe
+            return answer
         except (InputError, MissingExtraError, FitError) as error:
             message = "\n".join(map(printable, _in_flags(str(error)).splitlines()))
             if isinstance(error, NotIdentifiedError):
@@ -57,6 +71,38 @@ class Program(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use, not of the alphabet
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM skips every `finally`, and so leaves drafts and workers behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _open_streams() -> Iterator[None]:
+    """Discard what goes to a closed stream, and end with one message if a stream is full."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream is None:
+                stack.enter_context(redirect(stack.enter_context(Path(os.devnull).open("w"))))
+        try:
+            yield
+        except OSError as error:
+            if error.filename or error.errno not in _CANNOT_WRITE:
+                raise
+            with suppress(OSError):
+                click.echo(f"Error: Cannot write the output: {error.strerror}.", err=True)
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try its buffer again at exit
+            sys.exit(1)
 
 
 def _in_flags(message: str) -> str:

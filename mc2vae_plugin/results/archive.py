@@ -1,7 +1,10 @@
 """A zip of one JSON document and the `.npy` arrays that it refers to. Nothing is pickled."""
 
+import io
 import json
+import math
 import os
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,16 +12,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib import format as npy
 
 from mc2vae_plugin.atomic import atomic_path
 
 _DOCUMENT = "result.json"
 _ARRAY = "$npy"
+_FOLDER = "arrays/"
 
 #: What reading a file that is cut short, altered or of another kind can raise.
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
+    SyntaxError,
+    ArithmeticError,
     EOFError,
     LookupError,
     ValueError,
@@ -36,26 +44,56 @@ def write_archive(path: str | os.PathLike[str], document: dict[str, Any]) -> Non
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
-            name = f"arrays/{len(archive.filelist)}.npy"
+            name = f"{_FOLDER}{len(archive.filelist)}.npy"
             with archive.open(name, "w", force_zip64=True) as member:
                 np.save(member, value, allow_pickle=False)
             return {_ARRAY: name}
 
         text = json.dumps(document, default=store)
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        stored = sum(member.file_size for member in archive.filelist)
+        fits = stored + len(text) <= _room(stored)  # so that `read_archive` never refuses it
+        compression = zipfile.ZIP_DEFLATED if fits else zipfile.ZIP_STORED
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, compression)
 
 
 def read_archive(path: str | os.PathLike[str]) -> Any:
-    """Invert `write_archive`. The zip's checksums catch a changed byte."""
-    with zipfile.ZipFile(Path(path).expanduser()) as archive:
+    """Invert `write_archive`. Sizes are checked first, and the zip's checksums catch the rest."""
+    path = Path(path).expanduser()
+    with zipfile.ZipFile(path) as archive:
+        unread = {member.filename: member for member in archive.infolist()}
+        if sum(member.file_size for member in unread.values()) > _room(path.stat().st_size):
+            raise ValueError("it unpacks to far more than its size")
+
+        def read(name: str) -> bytes:
+            member = unread.pop(name)
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it has a compression that cannot be read in bounded memory")
+            with archive.open(member) as stream:
+                return stream.read(member.file_size + 1)  # to the end, where the sum is checked
 
         def fetch(entry: dict[str, Any]) -> Any:
-            if list(entry) != [_ARRAY] or entry[_ARRAY] not in archive.NameToInfo:
+            # A user's mapping may have the same key, but not with an array's name as its value.
+            if list(entry) != [_ARRAY] or not str(entry[_ARRAY]).startswith(_FOLDER):
                 return entry
-            with archive.open(entry[_ARRAY]) as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+            return _array(read(entry[_ARRAY]))
 
-        return json.loads(archive.read(_DOCUMENT), object_hook=fetch)
+        return json.loads(read(_DOCUMENT), object_hook=fetch)
+
+
+def _room(size: int) -> int:
+    """Return how many bytes a file of `size` may unpack to. Arrays are stored, not compressed."""
+    return 2**20 + 20 * size
+
+
+def _array(content: bytes) -> Any:
+    stream = io.BytesIO(content)
+    major, _ = npy.read_magic(stream)
+    shape, _, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(
+        stream
+    )
+    if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > len(content):
+        raise ValueError("an array is larger than the bytes that hold it")
+    return npy.read_array(io.BytesIO(content), allow_pickle=False)
 
 
 def pack_table(table: pd.DataFrame) -> dict[str, Any]:

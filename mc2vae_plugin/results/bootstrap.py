@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
 from joblib.parallel import get_active_backend
 
 from mc2vae_plugin.arrays import Bools, Floats
@@ -19,6 +19,7 @@ from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.registry import Method
+from mc2vae_plugin.workers import worker_pool
 
 MOST_REFITS = 100_000
 MOST_WORKERS = 1024
@@ -118,7 +119,7 @@ def _run(refit: _Refit, count: int, n_jobs: int | None) -> list[Bools | str]:
     quick = (time.perf_counter() - started) * count < _WORTH_PROCESSES_SECONDS
     if n_jobs is None:
         n_jobs = get_active_backend()[1] or (1 if quick else -1)
-    parallel = Parallel(n_jobs, return_as="generator")
+    parallel = worker_pool(n_jobs)
     # Closing the generator on an interrupt is what stops the workers.
     with closing(parallel(delayed(refit)(number) for number in range(1, count))) as rest:
         return [first, *track(rest, "Bootstrap", count - 1)]

@@ -26,6 +26,7 @@ from mc2vae_plugin.results.analysis import Analysis
 from mc2vae_plugin.results.bootstrap import Support
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.request import Request
+from mc2vae_plugin.results.tensor_budget import TensorBudget
 
 A = TypeVar("A", bound=Analysis)
 
@@ -146,12 +147,15 @@ def _describe(part: ChannelModel | CausalLayer) -> dict[str, Any]:
 
 def _unpack_model(packed: dict[str, Any], schema: Schema, decoder: Any) -> MultiChannelVAE:
     channels = []
-    for info, part in zip(schema.channels, packed["channels"], strict=True):
-        config = part["config"]
-        if config.get("kind") == "custom":
-            config["pair"] = decoder.get(info.name) if isinstance(decoder, Mapping) else decoder
-        channels.append(_KINDS[part["kind"]](**config))
-    model = MultiChannelVAE(channels, _KINDS[packed["layer"]["kind"]](**packed["layer"]["config"]))
+    with TensorBudget(packed["state"].values()):
+        for info, part in zip(schema.channels, packed["channels"], strict=True):
+            config = part["config"]
+            if config.get("kind") == "custom":
+                config["pair"] = decoder.get(info.name) if isinstance(decoder, Mapping) else decoder
+            channels.append(_KINDS[part["kind"]](**config))
+        model = MultiChannelVAE(
+            channels, _KINDS[packed["layer"]["kind"]](**packed["layer"]["config"])
+        )
     try:
         model.load_state_dict({name: torch.tensor(x) for name, x in packed["state"].items()})
     except RuntimeError as error:
