@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from scipy.linalg import block_diag
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.evidence import Evidence
+from mc2vae_plugin.measurement.leaks import Leak, Leakage
 from mc2vae_plugin.measurement.messages import CohortMessages
 from mc2vae_plugin.measurement.moments import EvidenceMoments, positive_definite
+from mc2vae_plugin.measurement.weights import robustness_weights, row_weights
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
@@ -37,22 +39,44 @@ class Measurement:
     #: Every subject's messages, and those of the rows in `evidence`.
     messages: CohortMessages
     sample: CohortMessages
+    #: Each subject's robustness weight: 1, or less for the odd ones.
+    robustness: Floats
+    leaks: tuple[Leak, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def odd_subjects(self) -> tuple[Ints, Floats]:
+        """The row positions of the subjects who weigh under a half, and their weights."""
+        rows = np.flatnonzero(self.robustness < 0.5)
+        return rows, self.robustness[rows]
 
 
 @torch.no_grad()
 def calibrate(
-    cohort: Cohort, channels: Sequence[ChannelModel], error_sd: Floats | float = 0.0
+    cohort: Cohort,
+    channels: Sequence[ChannelModel],
+    error_sd: Floats | float = 0.0,
+    leakage: Leakage | None = None,
+    robustness: Floats | None = None,
 ) -> Measurement:
     """Gather the channels' evidence, and return it with copies of them on standard latents.
 
-    `error_sd` is the sampling error of each latent's v, where that is known.
+    `error_sd` is the sampling error of each latent's v, where that is known. Without
+    `robustness` weights, the odd subjects are found from these channels' scores.
     """
     sizes, q = tuple(channel.n_latents for channel in channels), len(cohort.covariates)
     size, n, device = sum(sizes), len(cohort), channels[0].noise_variance().device
     layer = CausalLayer(sizes, q).requires_grad_(False)
     raw = CohortMessages.collect(MultiChannelVAE(channels, layer).on(device), cohort)
-    mean, joint, precision = raw.fit_gaussian()
+    weights = row_weights(cohort.design, np.ones(n) if robustness is None else robustness)
+    gaussian = raw.fit_gaussian(weights)
+    if robustness is None:
+        continuous = np.repeat([info.keeps_shape for info in cohort.channels], sizes)
+        robustness = robustness_weights(raw, gaussian, continuous)
+        if robustness.min() < 1:
+            weights = row_weights(cohort.design, robustness)
+            gaussian = raw.fit_gaussian(weights)
+    mean, joint, precision = gaussian
     if not np.abs(joint).max() < _RUNAWAY:
         raise InputError(
             f"{n} subjects, with their gaps, are too few for {size} latents. Ask "
@@ -71,14 +95,18 @@ def calibrate(
     doubt = [_LINEAR_DOUBT if isinstance(ch, LinearChannel) else _NEURAL_DOUBT for ch in channels]
     unseen = [_IMAGE_DOUBT * bool(info.image_shape) for info in cohort.channels]
     misfit = np.repeat(doubt, sizes) * error.diagonal() + np.repeat(unseen, sizes)
-    freedom = n - q - 1
+    count = float(weights.sum())
+    freedom = count - q - 1
+    total *= (count - 1) / freedom
+    covariance, unmix = total - error, np.eye(size)
+    if leakage:
+        # Undoing the cross-loadings keeps the scores' error independent of the latents.
+        unmix = whiten @ np.linalg.inv(np.eye(size) + leakage.mixing) @ root
+        covariance = covariance - whiten @ leakage.covariance @ whiten.T
+        error = unmix @ total @ unmix.T - covariance
+    error_sd = np.hypot(error_sd * whiten.diagonal() ** 2, misfit)
     moments = EvidenceMoments(
-        sizes,
-        freedom,
-        total * (n - 1) / freedom - error,
-        error,
-        np.hypot(error_sd * whiten.diagonal() ** 2, misfit),
-        explained.diagonal().copy(),
+        sizes, freedom, covariance, error, error_sd, explained.diagonal().copy()
     )
 
     standard = [
@@ -100,7 +128,11 @@ def calibrate(
     sample = messages.take(rows)
     scores, c = sample.scores(), model.complete_covariates(sample.tensors(device)[1])
     residuals = scores - intercept - c.cpu().numpy() @ effects
-    shapes = np.zeros(len(sizes), dtype=bool)
-    design = cohort.design.take(rows)
-    evidence = Evidence(moments, scores, residuals, np.ones(len(scores)), design, shapes)
-    return Measurement(model, evidence, messages, sample)
+    correction = np.nan_to_num(residuals) @ (unmix - np.eye(size)).T
+    design, shapes = cohort.design.take(rows), np.zeros(len(sizes), dtype=bool)
+    weights = robustness[rows] * (1 if design.weight is None else design.weight)
+    evidence = Evidence(
+        moments, scores + correction, residuals + correction, weights, design, shapes
+    )
+    leaks = leakage.leaks if leakage else ()
+    return Measurement(model, evidence, messages, sample, robustness, leaks)

@@ -25,10 +25,22 @@ class FactorFit(NamedTuple):
     #: Twice the log-likelihood lost against a free covariance.
     deviance: float
 
+    @property
+    def exact(self) -> bool:
+        """Whether the factors span the columns, which leaves no noise."""
+        return not len(self.spectrum)
+
     def noise_uncertainty(self, n: float) -> Floats:
         """Return the sampling covariance of `log psi`, (p, p)."""
         curvature = _curvature(self.axes[:, self.loadings.shape[1] :], n)
         return np.asarray(2 / n * np.linalg.inv(curvature))
+
+
+def exact_factors(cov: Floats) -> FactorFit:
+    """Take the columns at face value: their principal components are the factors."""
+    variances, axes = np.linalg.eigh(cov)
+    loadings = (axes * np.sqrt(np.maximum(variances, EXACT)))[:, ::-1].copy()
+    return FactorFit(loadings, np.full(len(cov), EXACT), np.zeros(0), axes[:, :0], 0.0)
 
 
 def choose_factors(cov: Floats, n: float, least: int = 1, noise: Floats | None = None) -> FactorFit:
@@ -59,8 +71,8 @@ def fit_factors(cov: Floats, n: float, k: int, noise: Floats | None = None) -> F
     variance = cov.diagonal()
     floor = EXACT * variance
     if k >= p:
-        noise = floor
-    elif noise is None:
+        return exact_factors(cov)
+    if noise is None:
         noise = (1 - 0.5 * k / p) / np.linalg.inv(cov + np.diag(floor)).diagonal()
     step, best, base = np.zeros(p), math.inf, noise
     for _ in range(100):
@@ -77,7 +89,7 @@ def fit_factors(cov: Floats, n: float, k: int, noise: Floats | None = None) -> F
         rest = axes[:, kept:]
         slope = rest**2 @ (spectrum[kept:] - 1) + _BARRIER / n
         step = np.linalg.solve(_curvature(rest, n), slope)
-        if k >= p or n * (slope @ step) < 0.02 or best - loss < 1e-3:
+        if n * (slope @ step) < 0.02 or best - loss < 1e-3:
             break
         step, best, base = step / max(1, np.abs(step).max() / 2), loss, noise
     strength = np.sqrt(np.maximum(spectrum[:k] - 1, 1e-2))

@@ -9,6 +9,7 @@ from mc2vae_plugin.kernels import cholesky, inverse, kernel
 
 #: Added to every variance, so that an exact relation leaves a little noise to compute with.
 _JITTER = 1e-6
+_ROWS_AT_ONCE = 50_000
 
 
 class Readings(NamedTuple):
@@ -18,6 +19,7 @@ class Readings(NamedTuple):
     starts: Ints  # (G + 1,): where each group's rows begin
     #: Each group's error covariance, banded: `[g, i, b]` is that of variables i and i - b.
     errors: Floats  # (G, D, B)
+    weights: Floats  # (n,), with a sum of 1
 
 
 class Gaussian(NamedTuple):
@@ -33,17 +35,19 @@ def fit_gaussian(readings: Readings, least_error: Floats) -> Gaussian:
     """Fit by EM, taking as complete data the readings with no gap and error `least_error`."""
     n, size = readings.values.shape
     if len(readings.errors) == 1 and not np.isnan(readings.values[0]).any():
-        mean = readings.values.mean(axis=0)
-        total = readings.values.T @ readings.values / n - np.outer(mean, mean)
+        mean = readings.weights @ readings.values
+        total = weighted_gram(readings.values, readings.weights) - np.outer(mean, mean)
         total += _JITTER * np.eye(size)
         return Gaussian(mean, total - unband(readings.errors[0]), np.linalg.inv(total))
     state = np.vstack([np.zeros(size), np.eye(size) + least_error])  # the mean, then C + error
     trail = [state]
     for _ in range(300):
         mean, total = state[0], state[1:]
-        pulls, precision = _pulls(readings, mean, total - least_error)
-        shift = total @ pulls.mean(axis=0)
-        change = total @ (pulls.T @ pulls / n - precision) @ total - np.outer(shift, shift)
+        pulls, precision = weigh_readings(readings, mean, total - least_error)
+        shift = total @ (readings.weights @ pulls)
+        change = total @ (weighted_gram(pulls, readings.weights) - precision) @ total - np.outer(
+            shift, shift
+        )
         state = np.vstack([mean + shift, total + (change + change.T) / 2 + _JITTER * np.eye(size)])
         relative = precision @ change
         if n * np.vdot(relative, relative.T) < 0.01:  # about the deviance that the step gained
@@ -53,6 +57,12 @@ def fit_gaussian(readings: Readings, least_error: Floats) -> Gaussian:
             state = _extrapolate(*trail)
             trail = [state]
     return Gaussian(state[0], state[1:] - least_error, precision)
+
+
+def weighted_gram(values: Floats, weights: Floats) -> Floats:
+    """Return `values' diag(weights) values`, without a copy of all rows."""
+    pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE))
+    return np.asarray(sum((values[rows].T * weights[rows]) @ values[rows] for rows in pieces))
 
 
 def unband(banded: Floats) -> Floats:
@@ -71,9 +81,9 @@ def _extrapolate(first: Floats, second: Floats, third: Floats) -> Floats:
 
 
 @kernel
-def _pulls(readings: Readings, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+def weigh_readings(readings: Readings, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Return each subject's `K (t - mean)`, and the mean of K, the readings' precision."""
-    values, starts, errors = readings
+    values, starts, errors, weights = readings
     n, size = values.shape
     pulls, mean_precision = np.zeros((n, size)), np.zeros((size, size))
     seen = np.empty(size, np.int64)
@@ -93,12 +103,10 @@ def _pulls(readings: Readings, mean: Floats, covariance: Floats) -> tuple[Floats
                 if i - j < errors.shape[2]:
                     root[a, b] += errors[g, i, i - j]
         cholesky(root, count)
-        precision = inverse(root)
+        precision, share = inverse(root), weights[starts[g] : starts[g + 1]].sum()
         for a in range(count):
             for b in range(count):
-                mean_precision[seen[a], seen[b]] += (
-                    precision[a, b] * (starts[g + 1] - starts[g]) / n
-                )
+                mean_precision[seen[a], seen[b]] += precision[a, b] * share
         for row in range(starts[g], starts[g + 1]):
             for a in range(count):
                 pull = 0.0

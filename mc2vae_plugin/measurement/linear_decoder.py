@@ -1,15 +1,17 @@
 """Split a channel's factors into causal latents and private factors."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.measurement.channel_factors import ChannelFactors, analyse
-from mc2vae_plugin.measurement.factor_analysis import EXACT, FactorFit, fit_factors
-from mc2vae_plugin.measurement.shape import bend_share
+from mc2vae_plugin.measurement.channel_factors import ChannelFactors
+from mc2vae_plugin.measurement.factor_analysis import EXACT, fit_factors
+from mc2vae_plugin.measurement.options import ChannelOptions
+from mc2vae_plugin.measurement.sharing import Sharing
 from mc2vae_plugin.measurement.wide_factors import WideFit
 from mc2vae_plugin.model.linear_channel import LinearChannel
 
@@ -18,6 +20,9 @@ _FULLY_BENT = 0.2
 _HIDDEN_ERROR = 0.25
 #: Bends that can make up less than this share of the scores' variance are harmless.
 _HARMLESS_BEND = 0.001
+_BEND_ALPHA = 1e-4
+#: Loadings whose signed squares cancel to within this share are balanced. One more of five is 0.2.
+_BALANCED = 0.1
 
 
 class Decoder(NamedTuple):
@@ -26,153 +31,165 @@ class Decoder(NamedTuple):
     channel: LinearChannel
     #: The standard error of each latent's evidence variance v: (d,).
     error_sd: Floats
-    #: Whether the channel has a latent a column, which leaves no noise to estimate.
+    #: Whether the columns are taken at face value, without noise.
     exact: bool
     #: Whether the columns are linear in the latents, as far as the scores are concerned.
     straight: bool
+    #: The weights of the channel's readings in its scores, averaged over gaps: (q, d).
+    reader: Floats
+    #: The variance that the latents leave of each column: (p,).
+    noise: Floats
+    #: `N^-1 (I - W e')`, which takes the latents out of a narrow scale's columns: (p, p).
+    stripper: Floats | None
 
 
 class _Factors(NamedTuple):
     loadings: Floats  # L: (p, k)
     noise: Floats  # psi: (p,)
-    coefficients: Tensor  # (1 + q, p)
-    #: The covariance of each instrument with each factor: (r, k).
-    sharing: Floats
     #: The sampling covariance of log psi: (p, p), or its diagonal's one value.
     noise_uncertainty: Floats | float
     #: The share of each fitted factor that is the true factor rather than fitted noise: (k,).
     purity: Floats
 
 
-def fit_decoder(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> Decoder:
-    """Return the channel whose d latents are the factors that the instruments predict."""
-    p, n = x.shape[1], own.design.freedom
-    if isinstance(own.fit, WideFit):
-        factors = _wide_factors(own, own.fit, instruments)
-    elif d == p:
-        factors = _exact_factors(own, instruments)
-    else:
-        factors = _narrow_factors(x, own, instruments, d)
-    directions, strength = _shared_directions(factors.sharing, d)
-    shared, private, encoder, error = _split(factors, directions)
+class _Split(NamedTuple):
+    shared: Floats  # W: (p, d)
+    private: Floats  # U: (p, k')
+    noise: Floats  # psi: (p,)
+    encoder: Floats  # e: (p, d)
+    error: Floats  # v: (d,)
+
+
+def fit_decoder(sharing: Sharing, option: ChannelOptions, by_column: bool) -> Decoder:
+    """Return the channel whose latents are the given directions among its factors."""
+    own, factors = sharing.factors, _factors(sharing)
+    split = _split(factors, sharing.directions, option.anchor)
     # Bent columns leave part of their bends in the score, where it passes for signal.
-    bend = bend_share(own, encoder) if d < p else 0.0
-    hidden = min(bend / _FULLY_BENT, 1) * (_HIDDEN_ERROR * error.mean() + 0.005)
+    bend = 0.0 if own.exact else _bend_share(own, split.encoder)
+    hidden = min(bend / _FULLY_BENT, 1) * (_HIDDEN_ERROR * split.error.mean() + 0.005)
     if hidden:
         factors = factors._replace(purity=factors.purity / (1 + hidden))
-        shared, private, encoder, error = _split(factors, directions)
+        split = _split(factors, sharing.directions, option.anchor)
+    error_sd = np.hypot(
+        _error_sd(factors, split, sharing.angle), math.hypot(hidden, sharing.tilt)
+    ) * (not own.exact)
+    coefficients = own.coefficients.cpu().numpy()
+    if option.reliability is not None:
+        effect = own.basis.matrix @ own.coefficients @ own.residual.new_tensor(split.encoder[:, 0])
+        split, error_sd[0] = _with_reliability(split, option.reliability, float(effect.var())), 0
 
+    shared, private, noise, encoder, error = split
     # A covariate's effect along the loadings belongs to the latent, not to the columns.
-    coefficients = factors.coefficients.cpu().numpy()
     direct = coefficients[1:] - coefficients[1:] @ encoder @ shared.T
-    values = (coefficients[0], shared, private, direct, np.log(factors.noise))
-    channel = LinearChannel.of(*(torch.tensor(value, device=x.device) for value in values))
-    error_sd = np.hypot(_error_sd(factors, encoder, private, strength, n), hidden) * (d < p)
-    straight = bend * error.sum() < _HARMLESS_BEND
-    return Decoder(channel, error_sd, d == p, straight)
+    values = (coefficients[0], shared, private, direct, np.log(noise))
+    channel = LinearChannel.of(*(own.residual.new_tensor(value) for value in values))
+    reader: Floats = own.loadings.T @ encoder
+    stripper = None
+    if by_column:
+        reader = encoder
+        if not own.exact:
+            inverse = np.linalg.inv(private @ private.T + np.diag(noise))
+            stripper = inverse - inverse @ shared @ encoder.T
+            if own.observed is not None:
+                reader = encoder * own.observed[:, None]
+                reader = reader @ np.linalg.pinv(shared.T @ reader)
+    exact, straight = own.exact and option.reliability is None, bend * error.sum() < _HARMLESS_BEND
+    left = noise + (private**2).sum(axis=1)
+    return Decoder(channel, error_sd, exact, straight, reader, left, stripper)
 
 
-def _split(factors: _Factors, directions: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the loadings W and U, the encoder's weights and the evidence's variance v."""
+def _factors(sharing: Sharing) -> _Factors:
+    own, fit, n = sharing.factors, sharing.factors.fit, sharing.factors.basis.freedom
+    p, k = own.loadings.shape
+    if isinstance(fit, WideFit):
+        signal = (fit.loadings**2 / fit.noise[:, None]).sum(axis=0)
+        purity = np.minimum(fit.fidelity * (1 + 1 / signal), 1)
+        return _Factors(fit.loadings, fit.noise, 2 / n, purity)
+    if fit.exact:
+        return _Factors(own.loadings, fit.noise, 0.0, np.ones(k))
+    loadings, columns = own.loadings, p
+    if (cross := sharing.instrument) is not None:
+        # An instrument is one more noisy reading of the factor, and settles the columns' noise.
+        joint = np.block([[own.covariance, cross[:, None]], [cross, np.ones(1)]])
+        guess = np.append(fit.noise, max(1 - float(cross @ own.scorer[:, 0]) ** 2, 0.05))
+        fit, columns = fit_factors(joint, n, 1, guess if p > 2 else None), p + 1
+    # Where the factors fit worse than chance allows, more subjects no longer help.
+    freedom = max(((columns - k) ** 2 - columns - k) / 2, 1)
+    dispersion = max(fit.deviance / (freedom + 3 * math.sqrt(2 * freedom)), 1)
+    if cross is not None:
+        loadings = fit.loadings[:p]
+    uncertainty = fit.noise_uncertainty(n / dispersion)[:p, :p]
+    return _Factors(loadings, fit.noise[:p], uncertainty, np.ones(k))
+
+
+def _split(factors: _Factors, directions: Floats, anchor: int | None) -> _Split:
     mix = np.sqrt(factors.purity)[:, None] * directions  # (k, d)
-    shared = factors.loadings @ mix
-    left, axes = np.linalg.eigh(np.eye(len(mix)) - mix @ mix.T)
-    private = factors.loadings @ (axes[:, left > 1e-6] * np.sqrt(left[left > 1e-6]))
-    # The sign that makes the larger loadings positive; the first column breaks a tie.
-    shared *= np.where((shared * np.abs(shared)).sum(axis=0) + 1e-6 * shared[0] < 0, -1, 1)
-    encoder = _encoder_weights(shared, private, factors.noise)
+    shared, private = factors.loadings @ mix, factors.loadings[:, :0]
+    if len(mix) > 1 or factors.purity[0] < 1:
+        left, axes = np.linalg.eigh(np.eye(len(mix)) - mix @ mix.T)
+        private = factors.loadings @ (axes[:, left > 1e-6] * np.sqrt(left[left > 1e-6]))
+    shared *= _signs(shared, anchor)
+    # e = N^-1 W (W' N^-1 W)^-1, by Woodbury's identity with a flat prior on the latents
+    loadings, d = np.hstack([shared, private]), shared.shape[1]
+    weighted = loadings / factors.noise[:, None]
+    prior = np.diag(np.where(np.arange(loadings.shape[1]) < d, 1e-12, 1.0))
+    encoder = weighted @ np.linalg.inv(loadings.T @ weighted + prior)[:, :d]
     error = factors.noise @ encoder**2 + ((private.T @ encoder) ** 2).sum(axis=0)
-    return shared, private, encoder, error
+    return _Split(shared, private, factors.noise, encoder, error)
 
 
-def _narrow_factors(x: Tensor, own: ChannelFactors, instruments: Tensor, d: int) -> _Factors:
-    """Factor-analyse the columns again with the instruments as further columns.
+def _signs(shared: Floats, anchor: int | None) -> Floats:
+    """Return the signs that make most loadings positive or, in a balance, the first large one."""
+    squares = shared**2
+    balance = (shared * np.abs(shared)).sum(axis=0) / squares.sum(axis=0)
+    first = (squares > squares.max(axis=0) / 4).argmax(axis=0)
+    lead = np.where(np.abs(balance) > _BALANCED, balance, shared[first, np.arange(len(first))])
+    if anchor is not None:
+        lead[0] = shared[anchor, 0]
+    return np.where(lead < 0, -1.0, 1.0)
 
-    An instrument is one more noisy reading of the latents, so it points them out among the
-    factors, and it settles the noise of a channel too narrow to do that alone.
+
+def _with_reliability(split: _Split, reliability: float, explained: float) -> _Split:
+    """Move variance between the first latent and its error, and keep the encoder's direction.
+
+    The score's variance is `1 + v`, plus what the covariates explain of it.
     """
-    p, r = x.shape[1], instruments.shape[1]
-    k = own.fit.loadings.shape[1]
-    joint = own
-    if r == 1:
-        guess = _noise_guess(own, instruments) if p > 2 else None
-        joint = analyse(torch.cat([x, instruments], 1), own.design, False, max(k, d), guess)
-    elif r > 1:
-        # Instruments' errors are uncorrelated only along the axes of what they share.
-        for _ in range(2):
-            joint = analyse(torch.cat([x, instruments], 1), own.design, False, max(k, d))
-            axes = np.linalg.svd(joint.fit.loadings[p:])[0]
-            instruments = instruments @ torch.as_tensor(axes, device=x.device)
-    fit = joint.fit
-    assert isinstance(fit, FactorFit)
-    return _Factors(
-        fit.loadings[:p],
-        fit.noise[:p],
-        joint.coefficients[:, :p],
-        fit.loadings[p:],
-        fit.noise_uncertainty(own.design.freedom)[:p, :p],
-        np.ones(fit.loadings.shape[1]),
-    )
+    shared, private, noise, encoder, error = split
+    variance = 1 + error[0]
+    wanted = min(max((1 - reliability) * (variance + explained), EXACT), 0.95 * variance)
+    if wanted < error[0] or len(noise) == 1:
+        noise, private = noise * wanted / error[0], private * math.sqrt(wanted / error[0])
+    else:
+        private = np.column_stack([private, shared[:, 0] * math.sqrt(wanted - error[0])])
+    scale = np.append(math.sqrt(variance - wanted), np.ones(len(error) - 1))
+    error = np.append(wanted, error[1:]) / scale**2
+    return _Split(shared * scale, private, noise, encoder / scale, error)
 
 
-def _noise_guess(own: ChannelFactors, instruments: Tensor) -> Floats:
-    """Return noise variances for the columns and the instrument, from the factors at hand."""
-    cross = (own.residual.T @ instruments[:, 0]).cpu().numpy() / own.design.freedom
-    weighted = own.fit.loadings.T / own.fit.noise
-    sharing = np.linalg.solve(weighted @ own.fit.loadings, weighted @ cross)
-    return np.append(own.fit.noise, max(1 - sharing @ sharing, 0.05))
-
-
-def _exact_factors(own: ChannelFactors, instruments: Tensor) -> _Factors:
-    """Take the columns at face value: with a latent a column, no noise can be told apart."""
-    assert own.covariance is not None
-    p, n = len(own.covariance), own.design.freedom
-    fit = fit_factors(own.covariance, n, p)
-    cross = (own.residual.T @ instruments).cpu().numpy() / n
-    sharing = np.linalg.solve(fit.loadings, cross).T
-    return _Factors(fit.loadings, np.full(p, EXACT), own.coefficients, sharing, 0.0, np.ones(p))
-
-
-def _wide_factors(own: ChannelFactors, fit: WideFit, instruments: Tensor) -> _Factors:
-    """Keep the factors as they are: with so many columns, instruments add nothing to them."""
-    cross = (instruments.T @ fit.scores).cpu().numpy() / len(instruments)
-    signal = (fit.loadings**2 / fit.noise[:, None]).sum(axis=0)
-    purity = np.minimum(fit.fidelity * (1 + 1 / signal), 1)
-    sharing = cross / np.sqrt(fit.fidelity)
-    return _Factors(
-        fit.loadings, fit.noise, own.coefficients, sharing, 2 / own.design.freedom, purity
-    )
-
-
-def _shared_directions(sharing: Floats, d: int) -> tuple[Floats, Floats]:
-    """Return d orthonormal directions among the factors, (k, d), and how much each shares.
-
-    Those that the instruments predict come first; the strongest factors make up the number.
-    """
-    r, k = sharing.shape
-    _, strength, axes = np.linalg.svd(sharing, full_matrices=False)
-    directions = axes.T
-    if r < d:
-        directions = np.linalg.qr(np.hstack([directions, np.eye(k)]))[0]
-    return directions[:, :d], np.append(strength, np.ones(d))[:d]
-
-
-def _encoder_weights(shared: Floats, private: Floats, noise: Floats) -> Floats:
-    """Return the weights `N^-1 W (W' N^-1 W)^-1` of the evidence on complete rows, (p, d)."""
-    loadings = np.hstack([shared, private])
-    weighted = loadings / noise[:, None]
-    prior = np.diag(np.where(np.arange(loadings.shape[1]) < shared.shape[1], 1e-12, 1.0))
-    return np.asarray(weighted @ np.linalg.inv(loadings.T @ weighted + prior)[:, : shared.shape[1]])
-
-
-def _error_sd(
-    factors: _Factors, encoder: Floats, private: Floats, strength: Floats, n: int
-) -> Floats:
+def _error_sd(factors: _Factors, split: _Split, angle: Floats) -> Floats:
     """Return the standard error of v, by the delta method."""
-    noise_parts = encoder**2 * factors.noise[:, None]  # v = their sum + private factors' leak
+    noise_parts = split.encoder**2 * factors.noise[:, None]  # v = their sum + private factors' part
     from_noise = (noise_parts * np.dot(factors.noise_uncertainty, noise_parts)).sum(axis=0)
-    # A latent's direction among the factors is off by an angle of about this variance.
-    angle = 1 / (n * np.maximum(strength**2, 1 / n))
-    leak = ((private.T @ encoder) ** 2).sum(axis=0)
-    rivals = factors.loadings.shape[1] - encoder.shape[1]
-    return np.asarray(np.sqrt(from_noise + 4 * leak * angle * (rivals > 0) + (rivals * angle) ** 2))
+    private = ((split.private.T @ split.encoder) ** 2).sum(axis=0)
+    others = factors.loadings.shape[1] - split.encoder.shape[1]
+    return np.asarray(np.sqrt(from_noise + 4 * private * angle + (others * angle) ** 2))
+
+
+def _bend_share(own: ChannelFactors, encoder: Floats) -> float:
+    """Return how much the scores' squares and cubes explain of the channel's other directions.
+
+    This is a sum of squared correlations, and zero where it could be chance.
+    """
+    t = own.basis.unweigh(own.residual @ own.residual.new_tensor(encoder))
+    d, n, square = t.shape[1], own.basis.freedom, t * t
+    powers = own.basis.weigh(torch.cat([torch.ones_like(t[:, :1]), t, square, square * t], dim=1))
+    gram = (powers.T @ powers).cpu().numpy()
+    if isinstance(fit := own.fit, WideFit):
+        cross = (powers.T @ fit.scores).cpu().numpy()
+    else:
+        whiten = (fit.axes / np.sqrt(fit.noise[:, None] * fit.spectrum))[:, fit.spectrum > 1e-9]
+        cross = (powers.T @ own.residual).cpu().numpy() @ whiten
+    root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
+    statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
+    freedom = 2 * d * max(cross.shape[1] - d, 1)
+    return (statistic - freedom) / n if chdtrc(freedom, statistic) < _BEND_ALPHA else 0.0

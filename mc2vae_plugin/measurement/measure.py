@@ -13,6 +13,7 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.calibration import Measurement, calibrate
 from mc2vae_plugin.measurement.linear_fit import fit_linear_channels
 from mc2vae_plugin.measurement.moments import EvidenceMoments
+from mc2vae_plugin.measurement.options import read_options
 from mc2vae_plugin.measurement.shape import kept_shapes
 
 #: An evidence variance above this, on a latent of unit variance, earns a note.
@@ -24,6 +25,8 @@ def measure(
     cohort: Cohort,
     latents: str | int | Mapping[str, int | str] = "auto",
     *,
+    anchors: Mapping[str, str] | None = None,
+    reliability: Mapping[str, float] | None = None,
     decoder: Any = None,
     seed: int = 0,
     device: str = "cpu",
@@ -34,21 +37,30 @@ def measure(
     neural decoders.
     """
     _check_device(device)
-    fits = fit_linear_channels(cohort, latents, device)
-    error_sd = np.concatenate([fit.error_sd for fit in fits])
-    measurement = calibrate(cohort, [fit.channel for fit in fits], error_sd)
+    options = read_options(cohort, latents, anchors, reliability)
+    fit = fit_linear_channels(cohort, options, np.ones(len(cohort.sample)), device)
+    whole = len(cohort.sample) == len(cohort)
+    pilot = (
+        cohort if whole else Cohort.from_batch(cohort.sample, cohort.channels, cohort.covariates)
+    )
+    measurement = calibrate(pilot, fit.channels, fit.error_sd, fit.leakage)
+    robustness = measurement.robustness
+    if any_odd := robustness.min() < 1:
+        fit = fit_linear_channels(cohort, options, robustness, device)
+    if any_odd or not whole:
+        known = robustness if whole else None if any_odd else np.ones(len(cohort))
+        measurement = calibrate(cohort, fit.channels, fit.error_sd, fit.leakage, known)
     if decoder is None or isinstance(decoder, Mapping):
         images = {info.name: "conv" for info in cohort.channels if info.image_shape}
         decoder = {**images, **(decoder or {})} or "linear"
     if not (isinstance(decoder, str) and decoder == "linear"):
         measurement = _train(cohort, measurement, decoder, seed, device, latents != "auto")
 
-    exact, straight = np.array([(fit.exact, fit.straight) for fit in fits]).T
-    keeps_shape = kept_shapes(cohort, measurement, straight, exact)
+    keeps_shape = kept_shapes(cohort, measurement, fit.straight, fit.exact)
     return replace(
         measurement,
         evidence=replace(measurement.evidence, keeps_shape=keeps_shape),
-        notes=_notes(cohort.names, measurement.evidence.moments, exact),
+        notes=_notes(cohort.names, measurement.evidence.moments, fit.exact),
     )
 
 
@@ -76,7 +88,7 @@ def _train(
         else linear.evidence.moments.error_sd[block]
         for channel, block in zip(channels, linear.model.layer.blocks(), strict=True)
     ]
-    return calibrate(cohort, channels, np.concatenate(error_sd))
+    return calibrate(cohort, channels, np.concatenate(error_sd), robustness=linear.robustness)
 
 
 def _notes(names: tuple[str, ...], moments: EvidenceMoments, exact: Bools) -> tuple[str, ...]:

@@ -10,7 +10,13 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.measurement.free_covariance import Gaussian, Readings, fit_gaussian, unband
+from mc2vae_plugin.measurement.free_covariance import (
+    Gaussian,
+    Readings,
+    fit_gaussian,
+    unband,
+    weigh_readings,
+)
 from mc2vae_plugin.model.channel import Message
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.progress import track
@@ -93,8 +99,21 @@ class CohortMessages:
                 scores[_banded_errors(precision, precision.shape[1])[1] < 0, block] = np.nan
         return scores
 
-    def fit_gaussian(self) -> Gaussian:
-        """Return the joint distribution of the latents and the covariates.
+    def fit_gaussian(self, weights: Floats) -> Gaussian:
+        """Return the joint distribution of the latents and the covariates, over weighted rows."""
+        return fit_gaussian(*self._readings(weights / weights.sum())[:2])
+
+    def completed(self, gaussian: Gaussian) -> tuple[Floats, Floats]:
+        """Return the centred values, with what gaps hide at its expectation, and the covariance
+        that they would have without gaps."""
+        readings, least_error, order = self._readings(np.ones(len(self.values)))
+        total, values = gaussian.covariance + least_error, self.values - gaussian.mean
+        if order is not None:
+            values[order] = weigh_readings(readings, gaussian.mean, gaussian.covariance)[0] @ total
+        return values, total
+
+    def _readings(self, weights: Floats) -> tuple[Readings, Floats, Ints | None]:
+        """Return the rows grouped by their gaps, the least error, and the rows' new order.
 
         Covariates are readings without error, so their gaps enter the likelihood too.
         """
@@ -106,8 +125,8 @@ class CohortMessages:
         levels = [level for _, level in channels if len(level) > 1]
         levels += [gaps for gaps in np.isnan(c).T if gaps.any()]
         if not levels:
-            readings = Readings(self.values, np.array([0, n]), least_error[None])
-            return fit_gaussian(readings, unband(least_error))
+            readings = Readings(self.values, np.array([0, n]), least_error[None], weights)
+            return readings, unband(least_error), None
         order = np.lexsort(levels)
         changes = np.diff(np.array(levels, dtype=np.int8)[:, order], axis=1).any(axis=0)
         starts = np.concatenate([[0], np.flatnonzero(changes) + 1, [n]])
@@ -117,8 +136,7 @@ class CohortMessages:
                 values[level[order] < 0, block] = np.nan
                 totals = np.add.reduceat(errors[order], starts[:-1])
                 grouped[:, block] = totals / np.diff(starts)[:, None, None]
-        del channels
-        return fit_gaussian(Readings(values, starts, grouped), unband(least_error))
+        return Readings(values, starts, grouped, weights[order]), unband(least_error), order
 
 
 def as_tensors(batch: Batch, device: torch.device | str) -> tuple[list[Tensor], Tensor]:

@@ -12,12 +12,10 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.measurement.calibration import Measurement
-from mc2vae_plugin.measurement.channel_factors import ChannelFactors
 from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.model.linear_channel import LinearChannel
 
-_ALPHA = 1e-4
 #: Noise may add this many standard errors to the scores' skewness or kurtosis.
 _NOISE_ALLOWANCE = 1.5
 #: More columns than this average their noise to a Gaussian.
@@ -28,7 +26,7 @@ _MOST_ROWS = 10_000
 def kept_shapes(cohort: Cohort, measurement: Measurement, straight: Bools, exact: Bools) -> Bools:
     """Return the channels that are linear and straight, with Gaussian error and harmless gaps."""
     model, sample, scores = measurement.model, measurement.sample, measurement.evidence.scores
-    kept = straight & np.array([info.keeps_shape for info in cohort.channels])
+    kept: Bools = straight & np.array([info.keeps_shape for info in cohort.channels])
     # Where every score is Gaussian the noise has passed nothing on, and needs no look.
     any_odd = chdtrc(2, _jarque_bera(measurement.evidence.residuals).max()) < 0.05 / scores.shape[1]
     rows = slice(None, None, -(-len(cohort.sample) // _MOST_ROWS))
@@ -56,21 +54,6 @@ def _skew_and_kurtosis(values: Floats) -> tuple[Floats, Floats, Floats]:
     squares = z * z
     skew = np.einsum("ij,ij->j", squares, z) / counts
     return skew, np.einsum("ij,ij->j", squares, squares) / counts - 3, counts
-
-
-def bend_share(own: ChannelFactors, encoder: Floats) -> float:
-    """Return how much the scores' squares and cubes explain of the channel's other directions.
-
-    This is a sum of squared correlations, and zero where it could be chance.
-    """
-    t = own.residual.new_tensor(encoder.T) @ own.residual.T
-    (d, n), square = t.shape, t * t
-    basis = torch.cat([torch.ones_like(t[:1]), t, square, square * t])
-    gram, cross = (basis @ basis.T).cpu().numpy(), (basis.float() @ own.components).cpu().numpy()
-    root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
-    statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
-    freedom = 2 * d * max(cross.shape[1] - d, 1)
-    return (statistic - freedom) / n if chdtrc(freedom, statistic) < _ALPHA else 0.0
 
 
 def selectively_absent(scores: Floats, latent: int) -> bool:

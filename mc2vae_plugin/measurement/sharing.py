@@ -1,159 +1,162 @@
-"""What each channel shares with the others, and in how many dimensions.
+"""Which of a channel's factors are its latents.
 
-The answer for a channel is a set of *instruments*: combinations of the other channels' scores
-that predict its causal latents. They know nothing of its private factors or its noise.
+A channel is a *scale*, whose columns measure common factors with noise, or a *block*, whose
+columns are things in themselves. A scale's latents lie among its strong factors, and only other
+channels' major factors can point them out, so correlated residuals never make a latent.
 """
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.special import chdtrc
-from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.measurement.channel_factors import ChannelFactors
-from mc2vae_plugin.model.curves import bend_basis
+from mc2vae_plugin.measurement.cross_moments import CrossMoments
+from mc2vae_plugin.measurement.instruments import Canonical, Predictors
+from mc2vae_plugin.measurement.options import ChannelOptions
+from mc2vae_plugin.measurement.wide_factors import WideFit
+from mc2vae_plugin.spectrum import noise_edge
 
 #: The most latents that a channel gets unasked.
 MAX_LATENTS = 8
-#: A further latent must share this much of what the first leaves unshared: in a large study
-#: every questionnaire item shares a trace with some other channel.
+#: A further latent must share this much of what the first leaves unshared, and a scale is a block
+#: if other channels explain this much of its noise.
 _MIN_SHARE = 0.15
-#: With this many columns and one factor, a channel has nothing to learn from instruments.
+#: With this many columns, a channel shows its own noise without instruments.
 _SELF_SUFFICIENT = 7
-#: The chance of any false link in a study. One turns both channels' latents towards each other.
-_LINK_ALPHA = 0.005
-_RANK_ALPHA = 1e-4
-#: Components kept in all, as their Gram matrix is formed. Factors are always kept.
-_MAX_COMPONENTS = 3000
+#: A factor that can be scored no more reliably than this is part of the noise.
+_WEAK = 0.4
+#: How hard sharing that the latents leave out pulls the first towards the dominant factor.
+_PULL = 4.0
+_MOST_TILT = 0.25
 
 
-def find_instruments(
-    channels: Sequence[ChannelFactors], n: int, wanted: Sequence[int | None]
-) -> list[Tensor]:
-    """Return each channel's instruments, (its subjects, r), most shared first.
+class Sharing(NamedTuple):
+    """A channel's d latents, as orthonormal directions among its k factors."""
 
-    r is at most `wanted[m]`, and zero for a channel that shares nothing or needs none.
-    """
-    scores, present, parts = _gather(channels, n)
-    gram, together = ((part.T @ part).double().cpu().numpy() for part in (scores, present))
-    surprise = _link_p_values(gram, parts, together)
-    instruments = []
-    for m, channel in enumerate(channels):
-        design = channel.design
-        own, others = _linked_components(surprise, parts, m, design.freedom)
-        if len(own) == 1 and len(channel.fit.noise) >= _SELF_SUFFICIENT:
-            instruments.append(channel.residual[:, :0])
+    factors: ChannelFactors
+    directions: Floats  # (k, d)
+    #: The variance of the angle by which each direction may be off: (d,).
+    angle: Floats
+    #: The share of what the channel has in common with others that passes by its latents.
+    tilt: float = 0.0
+    #: For a narrow channel of one factor, the columns' covariance with a unit instrument: (p,).
+    instrument: Floats | None = None
+
+
+def has_common_factor(channel: ChannelFactors) -> bool:
+    """Tell whether the columns' first component is reliable, by Armor's theta beyond chance."""
+    if channel.covariance is None or channel.exact:
+        return not channel.exact
+    p, n, sd = len(channel.covariance), channel.basis.freedom, channel.covariance.diagonal() ** 0.5
+    top = np.linalg.eigvalsh(channel.covariance / sd / sd[:, None])[-1]
+    top = max(top - noise_edge(n, p, margin=0) / n + 1, 1)
+    return bool(p / (p - 1) * (1 - 1 / top) > _WEAK / 2)
+
+
+def find_sharing(
+    channels: Sequence[ChannelFactors], cross: CrossMoments, options: Sequence[ChannelOptions]
+) -> list[Sharing]:
+    """Return every channel's latents: first the scales', then the blocks' that predict those."""
+    tiers = [_tiers(channel) for channel in channels]
+    offers = [cross.scorer(m, ch)[:, tiers[m][1]] for m, ch in enumerate(channels)]
+    predictors, found, channels = Predictors(cross, offers), {}, list(channels)
+    for m, (channel, option) in enumerate(zip(channels, options, strict=True)):
+        narrow = cross.by_column[m] and len(channel.fit.noise) < _SELF_SUFFICIENT
+        if not channel.exact and narrow and _shares_noise(m, channel, predictors, option):
+            channels[m] = channel = channel.as_block()
+        if channel.exact:
+            offers[m] = cross.scorer(m, channel)
             continue
-        rows = design.select(scores[:, np.concatenate([own, others])]).double()
-        cov = np.atleast_2d(rows.T.cov(correction=0).cpu().numpy())
-        shares, own_weights, weights = _canonical(cov, len(own))
-        rank = _rank(shares, design.freedom, len(own), len(others), wanted[m])
-        found = rows[:, len(own) :] @ rows.new_tensor(weights[:, :rank])
-        if rank > 1 and wanted[m] is None:
-            variates = rows[:, : len(own)] @ rows.new_tensor(own_weights[:, :rank])
-            found = found[
-                :, _drop_nonlinear_copies(variates, found, design.matrix, (len(own), len(others)))
-            ]
-        instruments.append(found)
-    return instruments
+        found[m] = _latents(m, channel, tiers[m][0], cross, predictors, option)
+        offers[m] = cross.scorer(m, channel) @ found[m].directions
+        if narrow and channel.loadings.shape[1] == 1:
+            pairs = predictors.canonical(m, channel.basis, channel.scorer)
+            found[m] = found[m]._replace(instrument=pairs.covariance[:, 0] if pairs.rank else None)
+    if len(found) < len(channels):
+        predictors = Predictors(cross, offers)
+    return [
+        found.get(m) or _latents(m, channel, _tiers(channel)[0], cross, predictors, options[m])
+        for m, channel in enumerate(channels)
+    ]
 
 
-def _gather(channels: Sequence[ChannelFactors], n: int) -> tuple[Tensor, Tensor, Ints]:
-    """Return all components (n, K), who has each channel (n, M), and each component's part.
+def _tiers(channel: ChannelFactors) -> tuple[Ints, Ints]:
+    """Return the positions of the strong factors, and of the major ones among them.
 
-    Part 2m holds channel m's factors, and part 2m + 1 what they leave. Absent subjects hold
-    zeros, which add nothing to a product.
+    A major factor explains a column's worth of variance, or a third as much as the first.
     """
-    blocks, parts = [], []
-    present = channels[0].components.new_ones(n, len(channels))
-    for m, channel in enumerate(channels):
-        k = channel.fit.loadings.shape[1]
-        block = channel.components[:, : max(k, _MAX_COMPONENTS // len(channels))]
-        if (rows := channel.design.rows) is not None:
-            block = block.new_zeros(n, block.shape[1]).index_put((rows,), block)
-            present[:, m] = rows
-        blocks.append(block)
-        parts.append(2 * m + (np.arange(block.shape[1]) >= k))
-    return torch.cat(blocks, dim=1), present, np.concatenate(parts)
+    sizes = (channel.loadings**2).sum(axis=0)
+    major = (sizes >= min(1, sizes[0] / 3)) | channel.exact
+    strong = major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK)
+    return np.flatnonzero(strong), np.flatnonzero(major)
 
 
-def _link_p_values(gram: Floats, parts: Ints, together: Floats) -> Floats:
-    """Test every two parts of different channels for any correlation: (2M, 2M) p-values."""
-    member = (parts[:, None] == np.arange(2 * len(together))).astype(float)
-    overlap = np.maximum(together, 1).repeat(2, axis=0).repeat(2, axis=1)
-    sizes = member.sum(axis=0)
-    statistic = member.T @ gram**2 @ member / overlap
-    p_values = chdtrc(np.maximum(np.outer(sizes, sizes), 1), statistic)
-    channel = np.arange(len(sizes)) // 2
-    # Ties at zero would be broken by the channels' order, so the statistic breaks them.
-    return np.where(channel[:, None] == channel, 1.0, p_values - 1e-300 * statistic)
+def _shares_noise(
+    m: int, channel: ChannelFactors, predictors: Predictors, option: ChannelOptions
+) -> bool:
+    """Tell whether the others explain much of what the channel's factors leave of its columns."""
+    if option != ChannelOptions() or isinstance(channel.fit, WideFit):
+        return False
+    k = channel.loadings.shape[1]
+    contrasts = channel.fit.axes[:, k:] / np.sqrt(channel.fit.noise)[:, None]
+    pairs = predictors.canonical(m, channel.basis, contrasts)
+    share = pairs.shares.sum() / contrasts.shape[1] - pairs.predictors / channel.basis.freedom
+    return bool(share > _MIN_SHARE)
 
 
-def _linked_components(p_values: Floats, parts: Ints, m: int, n: int) -> tuple[Ints, Ints]:
-    """Return channel m's components that take part in sharing, and those they are linked to."""
-    level = _LINK_ALPHA / math.comb(len(p_values) // 2, 2)
-    # Factors are where sharing is expected; links elsewhere need firmer evidence.
-    levels = level * np.outer([1, 0.01], np.tile([1, 0.01], len(p_values) // 2))
-    mine = p_values[2 * m : 2 * m + 2]
-    linked = mine < levels
-    own = np.flatnonzero((parts == 2 * m) | ((parts == 2 * m + 1) & linked[1].any()))
-    ranked = np.argsort(mine.min(axis=0))
-    ranked = ranked[linked[:, ranked].any(axis=0)]
-    sizes = np.bincount(parts, minlength=len(p_values))[ranked]
-    affordable = np.zeros(len(p_values), dtype=bool)
-    affordable[ranked[np.cumsum(sizes) - sizes < min(n / 10, 100)]] = True
-    return own, np.flatnonzero(affordable[parts])
+def _latents(
+    m: int,
+    channel: ChannelFactors,
+    strong: Ints,
+    cross: CrossMoments,
+    predictors: Predictors,
+    option: ChannelOptions,
+) -> Sharing:
+    """Return the directions that the instruments predict, with the construct first."""
+    k, n = channel.loadings.shape[1], channel.basis.freedom
+    construct = np.eye(k)[0] if option.anchor is None else channel.loadings[option.anchor]
+    construct = construct / np.linalg.norm(construct)
+    if (option.latents or 0) > len(strong):
+        strong = np.arange(k)
+    if k == 1:
+        return Sharing(channel, np.ones((1, 1)), np.zeros(1))
+    scorer = cross.scorer(m, channel)
+    pairs = predictors.canonical(m, channel.basis, scorer[:, strong])
+    real = predictors.genuine(m, channel.basis, pairs, min(pairs.rank, MAX_LATENTS))
+    everything = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
+    sharing = everything * np.isin(np.arange(k), strong)[:, None]
+    d = option.latents or _count(pairs, real, sharing, construct, channel)
+
+    left_out = 0.0 if channel.exact else (np.linalg.svd(sharing, compute_uv=False)[d:] ** 2).sum()
+    pulled = sharing @ sharing.T + _PULL * left_out * np.outer(construct, construct)
+    # The strongest factors make up the number, and break ties.
+    directions = np.linalg.eigh(pulled + 1e-9 * np.diag(np.arange(k, 0, -1)))[1][:, ::-1][:, :d]
+    first = construct if option.anchor is not None else directions @ (construct @ directions)
+    if option.anchor is not None or (first @ first >= 0.5 and not channel.exact):
+        first = first / np.linalg.norm(first)
+        rest = np.linalg.svd(directions - np.outer(first, first @ directions))[0]
+        directions = np.column_stack([first, rest[:, : d - 1]])
+    if not real or option.anchor is not None:
+        return Sharing(channel, directions, np.zeros(d))
+    shared = np.maximum(((directions.T @ sharing) ** 2).sum(axis=1), 1 / n)
+    # Had the latents followed their best instrument, this much of them would be private.
+    missed = everything[:, 0] - directions @ (everything[:, 0] @ directions)
+    chance = (k - d + (channel.scorer**2).T.dot(channel.fit.noise)[d:].sum()) / n
+    tilt = max(float((missed @ missed - 2 * chance) / (everything[:, 0] ** 2).sum()), 0)
+    return Sharing(channel, directions, (len(strong) > d) / (n * shared), min(tilt, _MOST_TILT))
 
 
-def _canonical(cov: Floats, size: int) -> tuple[Floats, Floats, Floats]:
-    """Return the squared canonical correlations, and both sides' weights, across `size`."""
-    if size == len(cov):
-        return np.zeros(0), np.zeros((size, 0)), np.zeros((0, 0))
-    cov = cov + 1e-7 * np.eye(len(cov))
-    left = np.linalg.inv(np.linalg.cholesky(cov[:size, :size]))
-    right = np.linalg.inv(np.linalg.cholesky(cov[size:, size:]))
-    u, correlations, vt = np.linalg.svd(left @ cov[:size, size:] @ right.T, full_matrices=False)
-    return np.minimum(correlations**2, 1 - 1e-9), left.T @ u, right.T @ vt.T
-
-
-def _rank(shares: Floats, n: int, own: int, others: int, wanted: int | None) -> int:
-    """Count the canonical correlations that are real (Bartlett's test) and material."""
-    for rank in range(1, min(len(shares), wanted or MAX_LATENTS)):
-        statistic = -(n - (own + others + 1) / 2) * np.log1p(-shares[rank:]).sum()
-        chance = _chance(own - rank, others - rank) / n
-        real = chdtrc((own - rank) * (others - rank), statistic) < _RANK_ALPHA
-        if not real or (wanted is None and shares[rank] < _MIN_SHARE * (1 - shares[0]) + chance):
-            return rank
-    return min(len(shares), wanted or MAX_LATENTS)
-
-
-def _drop_nonlinear_copies(
-    variates: Tensor, instruments: Tensor, design: Tensor, sizes: tuple[int, int]
-) -> list[int]:
-    """Return the shared directions that are latents in their own right.
-
-    Two things mimic one. Subjects who are noisy in every channel at once inflate chance
-    correlation. And columns that bend, such as squares of the latent, share their bends too.
-    """
-    kept = [0]
-    for j in range(1, variates.shape[1]):
-        products = variates[:, j] * instruments[:, j]
-        if products.sum() ** 2 < _chance(sizes[0] - j, sizes[1] - j) * products.square().sum():
-            continue
-        earlier = variates[:, kept]
-        # The variates lack the covariates' part, which a bend multiplies with the rest.
-        slanted = (earlier[:, :, None] * design[:, None]).flatten(1)
-        basis = torch.cat([slanted, bend_basis(earlier).flatten(1)], dim=1)
-        basis = basis - basis.mean(dim=0)
-        slopes = torch.linalg.pinv(basis.T @ basis, hermitian=True) @ (basis.T @ variates[:, j])
-        if (basis @ slopes) @ instruments[:, j] < 0.3 * products.sum():
-            kept.append(j)
-    return kept
-
-
-def _chance(own: int, others: int) -> float:
-    """Return n times the largest squared canonical correlation of unrelated sets, or a bit more."""
-    return (math.sqrt(own) + math.sqrt(others) + 1) ** 2
+def _count(
+    pairs: Canonical, real: list[int], sharing: Floats, construct: Floats, channel: ChannelFactors
+) -> int:
+    """Count the shared directions that earn a latent. A block keeps every link that it has."""
+    n, shares = channel.basis.freedom, pairs.shares[real]
+    for d in range(1, len(real)):
+        chance = noise_edge(len(pairs.shares) - d, pairs.predictors - d, margin=2) / n
+        material = shares[d] > _MIN_SHARE * (1 - shares[0]) + chance
+        held = np.cumsum((construct @ np.linalg.qr(sharing)[0]) ** 2)
+        if not (channel.exact or material or held[d - 1] < 0.5 <= held[d]):
+            return d
+    return max(len(real), 1)

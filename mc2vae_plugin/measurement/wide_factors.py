@@ -35,7 +35,7 @@ def fit_wide(
     n degrees of freedom are left. A factor counts if its eigenvalue passes the Marchenko-Pastur
     edge. `unseen_variance` is what each column's variance lacks because its gaps hold expectations.
     """
-    rows, p = x.shape
+    p = x.shape[1]
     # The iteration is bound by memory, and single precision is ample for finding a subspace.
     single, unseen = x.float(), torch.as_tensor(unseen_variance, device=x.device).float() + 1e-12
     squares = single * single
@@ -48,7 +48,7 @@ def fit_wide(
     spectrum = spectrum.clamp_min(1.01)
     loadings = (cross.T * (1 - 1 / spectrum).sqrt()).cpu().numpy()
     fidelity = _fidelity(spectrum.cpu().numpy(), p / n)
-    return WideFit(loadings, noise.cpu().numpy(), basis @ turn * math.sqrt(rows), fidelity)
+    return WideFit(loadings, noise.cpu().numpy(), basis @ turn * math.sqrt(n), fidelity)
 
 
 def _iterate(

@@ -26,6 +26,8 @@ def fit(
     knowledge: Constraints,
     seed: int,
     latents: str | int | Mapping[str, int | str] = "auto",
+    anchors: Mapping[str, str] | None = None,
+    reliability: Mapping[str, float] | None = None,
     decoder: Any = None,
     device: str = "cpu",
 ) -> Fit:
@@ -33,7 +35,15 @@ def fit(
 
     With linear decoders nothing is random, so `seed` has no effect.
     """
-    measurement = measure(cohort, latents, decoder=decoder, seed=seed, device=device)
+    measurement = measure(
+        cohort,
+        latents,
+        anchors=anchors,
+        reliability=reliability,
+        decoder=decoder,
+        seed=seed,
+        device=device,
+    )
     evidence, moments = measurement.evidence, measurement.evidence.moments
     scores = Scores(evidence.residuals, moments)
     findings = find_graph(scores, evidence.scores, knowledge, evidence.keeps_shape)

@@ -19,7 +19,9 @@ def test_em_agrees_with_the_closed_form_for_one_gappy_variable():
     values = values[np.argsort(values[:, 0])]
     x, y = values[:, 0], values[:2000, 1].copy()
     values[2000:, 1] = np.nan
-    readings = Readings(values, np.array([0, 2000, 3000]), np.zeros((2, 2, 1)))
+    readings = Readings(
+        values, np.array([0, 2000, 3000]), np.zeros((2, 2, 1)), np.full(3000, 1 / 3000)
+    )
     fit = fit_gaussian(readings, np.zeros((2, 2)))
     slope, intercept = np.polyfit(x[:2000], y, 1)
     left = np.var(y - slope * x[:2000])

@@ -49,7 +49,7 @@ def fit(
 
     # Queries need a model whose encoders suit its prior, so the decoders get their exact ones.
     channels = [_linear_channel(network, m, effect) for m, effect in enumerate(effects)]
-    measured = calibrate(cohort, channels)
+    measured = calibrate(cohort, channels, robustness=np.ones(len(cohort)))
     model = measured.model.with_layer(linear_layer(measured, dag))
     return Fit(
         Graph(cohort.names, dag),
