@@ -15,7 +15,7 @@ from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, refuse_above
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import Categories, is_free_text, level_key, read_column
+from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, is_free_text, level_key, read_column
 from mc2vae_plugin.reading.table import Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
@@ -140,8 +140,10 @@ class Block:
     ) -> Floats:
         where, kind = describe_column(self.name, self.labels[j]), declared.types.get(j)
         by_kind = {None: None, "binary": None, "ordinal": None, "categorical": True}
+        # A category of its own adjusts rightly, whether "NA" is a gap or North America.
+        keep = GAP_WORDS if self.name is None else ()
         cells, found = read_column(
-            values, where, declared.missing_in(j), decimal, by_kind.get(kind, False)
+            values, where, declared.missing_in(j), decimal, by_kind.get(kind, False), keep
         )
         if found is None:
             return cells
@@ -171,7 +173,9 @@ class Block:
         known: Categories | None,
     ) -> Floats:
         where = describe_column(self.name, self.labels[j])
-        cells, found = read_column(values, where, declared.missing_in(j), decimal, bool(known))
+        keep = GAP_WORDS.intersection(map(fold, known.levels if known else ()))
+        missing = declared.missing_in(j) | (GAP_WORDS - keep)
+        cells, found = read_column(values, where, missing, decimal, bool(known), keep)
         if found is None or known is None:
             return cells
         self.categories[j] = found if known == FREE_TEXT else known

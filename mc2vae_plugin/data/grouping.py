@@ -1,8 +1,10 @@
 """Decide which columns form which channel, and which are covariates."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -75,28 +77,42 @@ def find_covariates(
 
 def group_columns(
     tables: Mapping[str, Table], separate: bool, channels: Any, taken: Mapping[str, set[int]]
-) -> tuple[dict[str, Selection], bool]:
-    """Return each channel's columns, and whether the channels were inferred from the labels."""
+) -> tuple[dict[str, list[Selection]], bool]:
+    """Return each channel's columns by table, and whether the channels were inferred."""
     if isinstance(channels, Mapping):
-        return _named_channels(tables, channels, taken), False
+        return _without_twins(_named_channels(tables, channels, taken)), False
     if channels is not None and not (isinstance(channels, str) and channels == "prefix"):
         raise InputError(
             f"channels={channels!r:.80} is not understood. Pass a mapping from each channel's "
             'name to its columns, or "prefix".'
         )
-    rests = {name: select_rest(name, table, taken.get(name, ())) for name, table in tables.items()}
-    if separate and channels is None:
-        return {name: r for name, r in rests.items() if r.labels or not taken.get(name)}, False
-    groups: dict[str, Selection] = {}
-    for name, rest in rests.items():
-        if tables[name].image_shape:
-            return {"images": rest}, False
+    groups: dict[str, list[Selection]] = {}
+    whole = separate and channels is None
+    for name, table in tables.items():
+        rest = select_rest(name, table, taken.get(name, ()))
+        if whole:
+            if rest.labels or not taken.get(name):
+                groups.setdefault(table.channel or name, []).append(rest)
+            continue
+        if table.image_shape:
+            return {"images": [rest]}, False
         inner = channels is None and any(map(is_pair, rest.labels))
         for group, columns in _groups(rest, inner, by_prefix=channels is not None).items():
-            if group in groups:
-                raise InputError(f"Several tables have the prefix {group!r}. Rename it in one.")
-            groups[group] = select(name, tables[name], columns, inner=inner)
-    return groups, True
+            groups.setdefault(group, []).append(select(name, table, columns, inner=inner))
+    return _without_twins(groups), not whole
+
+
+def _without_twins(groups: dict[str, list[Selection]]) -> dict[str, list[Selection]]:
+    """Refuse a channel that takes columns of one name from two tables."""
+    for channel, parts in groups.items():
+        for a, b in combinations(parts, 2):
+            if twins := set(a.labels) & set(b.labels):
+                raise InputError(
+                    f"Channel {channel!r} finds {listing(sorted(twins, key=str))} in both "
+                    f"{a.table!r} and {b.table!r}. If they hold different subjects, stack them in "
+                    "one table. If not, rename the columns, or name the channel after one table."
+                )
+    return groups
 
 
 def _groups(rest: Selection, two_levels: bool, by_prefix: bool) -> dict[str, list[int]]:
@@ -132,65 +148,73 @@ def _prefixes(labels: list[str]) -> list[str]:
 
 def _named_channels(
     tables: Mapping[str, Table], channels: Mapping[Any, Any], taken: Mapping[str, set[int]]
-) -> dict[str, Selection]:
+) -> dict[str, list[Selection]]:
     refuse_above(MAX_CHANNELS, len(channels), "channels", "Merge related channels.")
     owners = {(name, j): "the covariates" for name, columns in taken.items() for j in columns}
     reserved = {name: t.bookkeeping().union(taken.get(name, ())) for name, t in tables.items()}
-    groups = {}
+    unclaimed = {name for name, table in tables.items() if (table.channel or name) not in channels}
+    groups: dict[str, list[Selection]] = {}
     for key, wanted in channels.items():
         channel = str(key)
         if channel in groups:
             raise InputError(f"Two channels are named {channel!r}. Give each its own name.")
-        home = {channel: tables[channel]} if channel in tables and len(tables) > 1 else tables
-        name, columns = _locate(channel, wanted, home, reserved)
-        for j in columns:
-            owner = "the ids" if j in tables[name].keys else owners.get((name, j))
-            if owner:
-                raise InputError(
-                    f"Column {str(tables[name].labels[j])!r} is used twice, by {owner} and by "
-                    f"channel {channel!r}. Keep it in one place."
-                )
-            owners[name, j] = f"channel {channel!r}"
-        groups[channel] = select(name, tables[name], columns, named=True)
+        groups[channel] = []
+        for name, columns in _locate(channel, wanted, tables, reserved, unclaimed).items():
+            for j in columns:
+                owner = "the ids" if j in tables[name].keys else owners.get((name, j))
+                if owner:
+                    raise InputError(
+                        f"Column {str(tables[name].labels[j])!r} is used twice, by {owner} and by "
+                        f"channel {channel!r}. Keep it in one place."
+                    )
+                owners[name, j] = f"channel {channel!r}"
+            groups[channel].append(select(name, tables[name], columns, named=True))
     return groups
 
 
 def _locate(
-    channel: str, wanted: Any, tables: Mapping[str, Table], reserved: Mapping[str, set[int]]
-) -> tuple[str, list[int]]:
-    """Return the table that has all of a channel's columns, and their positions."""
+    channel: str,
+    wanted: Any,
+    tables: Mapping[str, Table],
+    reserved: Mapping[str, set[int]],
+    unclaimed: set[str],
+) -> dict[str, list[int]]:
+    """Return the positions of a channel's columns, by table."""
     single = isinstance(wanted, str) or not isinstance(wanted, Iterable)
     items = [wanted] if single else list(wanted)
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if any(len(table.labels) != len(items) for table in tables.values()):
-            raise InputError(
-                f"Channel {channel!r} has a mask of the wrong length. List its columns."
-            )
-        return next(iter(tables)), np.flatnonzero(items).tolist()
     if not items:
         raise InputError(f"Channel {channel!r} lists no columns. Name some, or leave it out.")
-    found = {
-        name: [_matches(table, item, reserved[name]) for item in items]
-        for name, table in tables.items()
-    }
-    for k, item in enumerate(items):
-        if not any(matches[k] for matches in found.values()):
+    own = {name: table for name, table in tables.items() if (table.channel or name) == channel}
+    if all(isinstance(item, bool | np.bool_) for item in items):
+        (name, table), *others = (own or tables).items()
+        if others or len(table.labels) != len(items):
+            raise InputError(
+                f"Channel {channel!r} has a mask that fits no table. List its columns."
+            )
+        return {name: np.flatnonzero(items).tolist()}
+    if twice := [text for text, count in Counter(map(str, items)).items() if count > 1]:
+        raise InputError(f"Channel {channel!r} lists column {twice[0]!r} twice. List it once.")
+    found: dict[str, dict[int, None]] = {}
+    for item in items:
+        hits = {n: js for n, t in tables.items() if (js := _matches(t, item, reserved[n]))}
+        if own.keys() & hits.keys():
+            # The channel's own table wins, but "mri_*" also takes a file of further mri columns.
+            stem = isinstance(item, str) and re.match(r"[^*?\[]+[*?\[]", item)
+            hits = {n: js for n, js in hits.items() if n in own or (stem and n in unclaimed)}
+        if not hits:
             known = [label for table in tables.values() for label in table.labels]
             raise InputError(
                 f"Channel {channel!r} asks for column {item!r}, which is not in the data. "
                 f"{suggestion(item, known)}"
             )
-    homes = [name for name, matches in found.items() if any(matches)]
-    if len(homes) > 1:
-        raise InputError(
-            f"Channel {channel!r} matches columns in {listing(homes)}. Keep a channel's columns "
-            "in one table, and name the channel after that table."
-        )
-    literal = [str(item) for item in items]
-    if len(set(literal)) < len(literal):
-        twice = next(item for item in literal if literal.count(item) > 1)
-        raise InputError(f"Channel {channel!r} lists column {twice!r} twice. List it once.")
-    return homes[0], list(dict.fromkeys(j for matches in found[homes[0]] for j in matches))
+        if len(hits) > 1 and not isinstance(item, str):
+            raise InputError(
+                f"Channel {channel!r} gives the position {item}, which fits {listing(hits)}. Name "
+                "its columns, or name the channel after its table."
+            )
+        for name, columns in hits.items():
+            found.setdefault(name, {}).update(dict.fromkeys(columns))
+    return {name: list(columns) for name, columns in found.items()}
 
 
 def _matches(table: Table, item: Any, reserved: set[int]) -> list[int]:

@@ -17,6 +17,8 @@ from mc2vae_plugin.data.joining.subjects import align, refuse_repeats
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.cells import Categories
 from mc2vae_plugin.reading.forms import observations, open_table, open_tables
+from mc2vae_plugin.reading.shapes import refuse_features_in_rows, refuse_long_table, refuse_matrix
+from mc2vae_plugin.reading.summary_rows import without_summary_rows
 from mc2vae_plugin.reading.table import FrameTable, Table
 from mc2vae_plugin.spelling import fold
 
@@ -73,7 +75,14 @@ def open_input(
     if groups is not None:
         ids = [x for x in ids if time is not None or fold(x) != fold(groups)]
         tables = {name: _with_column(table, groups) for name, table in tables.items()}
+    tables = {name: without_summary_rows(table, name) for name, table in tables.items()}
     tables = _without_blank_rows(tables, bool(ids))
+    for name, table in tables.items() if fitting else ():
+        refuse_matrix(name, table)
+        if time is None and groups is None:
+            refuse_long_table(name, table)
+        if not ids:
+            refuse_features_in_rows(name, table)
     notes = [note for table in tables.values() for note in table.notes]
     notes += label_subjects(tables, ids, groups)
     if time is not None:
@@ -101,13 +110,9 @@ def _without_blank_rows(tables: Mapping[str, Table], by_id: bool) -> dict[str, T
     holding = equal and not by_id and len({tuple(t.blank_rows) for t in tables.values()}) > 1
     kept = dict(tables)
     for name, table in tables.items():
-        if table.blank_rows and isinstance(table, FrameTable):
-            if holding and not has_own_ids(table):
-                continue
-            kept[name] = FrameTable(table.frame.drop(index=list(table.blank_rows)), indexed=False)
-            skipped = f"Skipped {len(table.blank_rows):,} empty row(s) of {name!r}."
-            kept[name].decimal, kept[name].notes = table.decimal, (*table.notes, skipped)
-            kept[name].channel = table.channel
+        rows = table.blank_rows
+        if rows and isinstance(table, FrameTable) and (not holding or has_own_ids(table)):
+            kept[name] = table.without(rows, f"Skipped {len(rows):,} empty row(s) of {name!r}.")
     return kept
 
 

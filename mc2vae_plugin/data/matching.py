@@ -1,14 +1,16 @@
 """Find a fitted model's columns in new data."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import groupby
 
 from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.grouping import Selection, is_pair, select, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, Tables
 from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.names import Names
+from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import suggestion
 
@@ -24,6 +26,12 @@ def match_columns(
     `table_labels` are the labels of the one table that the model was fitted on, if it was.
     """
     own = _own_tables(tables, channels, table_labels)
+    spare = [table for name, table in tables.data.items() if name not in own.values()]
+    own = {
+        name: at
+        for name, at in own.items()
+        if not _continues(channels[name], tables.data[at], spare)
+    }
     found = {
         name: [_match_whole(own[name], tables.data[own[name]], channels[name])] for name in own
     }
@@ -31,8 +39,8 @@ def match_columns(
     if not tables.separate and pool:
         pool = {name: _labelled(table, table_labels) for name, table in pool.items()}
     for name, columns in channels.items():
-        if name not in found and (selection := _search(pool, columns, channels)):
-            found[name] = [selection]
+        if name not in found and (parts := _search(pool, columns, channels)):
+            found[name] = parts
     known = _match_covariates(tables, covariates) if covariates else []
     if not covariates and tables.extra and tables.extra.labels and tables.covariate_names is None:
         raise InputError("The model was fitted without covariates. Leave them out.")
@@ -65,6 +73,12 @@ def _own_tables(
     return {name: names[found[0]] for name in channels if (found := lookup.find(name))}
 
 
+def _continues(columns: Columns, table: Table, others: Sequence[Table]) -> bool:
+    """Say whether columns that a channel's own table lacks are in other tables."""
+    absent = (x for x in columns.labels if not table.names.find(x)) if columns.named else ()
+    return any(other.names.find(label) for label in (absent if others else ()) for other in others)
+
+
 def _labelled(table: Table, table_labels: Sequence[str] | None) -> Table:
     """Give a bare array the labels of the fitted table."""
     if table.named:
@@ -86,47 +100,68 @@ def _match_whole(name: str, table: Table, columns: Columns) -> Selection:
             f"the data has {table.image_shape or (len(table.labels),)}. Pass images of that shape."
         )
     if table.named and (columns.named or all(table.names.find(x) for x in columns.labels)):
-        return select(name, table, _positions(table, table.names, columns))
+        return select(name, table, _positions(table, table.names, columns, columns.labels))
     rest = select_rest(name, table)
+    where = f"Channel {columns.channel!r} has" if columns.channel else "The covariates have"
     if len(rest.labels) != len(columns.labels):
-        where = f"Channel {columns.channel!r} has" if columns.channel else "The covariates have"
         raise InputError(
             f"{where} {len(rest.labels):,} column(s), but the model was fitted on "
             f"{len(columns.labels):,}. Pass the same columns in the same order."
         )
+    if table.named and not _in_order(rest.labels):
+        raise InputError(
+            f"{where} named columns ({listing(rest.labels, 3)}), but the model was fitted on an "
+            "array, so their order cannot be checked. Pass an array in the fitted order, or fit "
+            "on named columns."
+        )
     return rest
+
+
+def _in_order(labels: Sequence[Hashable]) -> bool:
+    """Say whether names show their own order, as x1, x2 and x3 do."""
+    parts = [re.fullmatch(r"(.*?)(\d+)", str(label)) for label in labels]
+    steps = [(part[1], int(part[2]) - k) for k, part in enumerate(parts) if part]
+    return len(labels) == 1 or (len(steps) == len(labels) and len(set(steps)) == 1)
 
 
 def _search(
     pool: Mapping[str, Table], columns: Columns, channels: Mapping[str, Columns]
-) -> Selection | None:
+) -> list[Selection]:
     """Look for a channel's columns among those of tables that hold several channels."""
+    lookups, homes = {}, dict[Hashable, str]()
     for name, table in pool.items():
-        names, labels = table.names, table.labels
-        paired = any(map(is_pair, labels)) and not any(map(is_pair, columns.labels))
-        if paired:
-            names = Names([_within(label, columns.channel) for label in labels])
-        hits = [label for label in columns.labels if names.find(label)]
-        if not hits:
+        if table.channel not in (None, columns.channel):
             continue
-        others = [c for c in channels.values() if c is not columns]
-        if not paired and (rival := next((c for c in others if hits[0] in c.labels), None)):
+        paired = any(map(is_pair, table.labels)) and not any(map(is_pair, columns.labels))
+        inner = paired and Names([_within(label, columns.channel) for label in table.labels])
+        names = lookups[name] = inner or table.names
+        hits = [label for label in columns.labels if names.find(label)]
+        others = [
+            c for c in channels.values() if c is not columns and not (paired or table.channel)
+        ]
+        if hits and (rival := next((c for c in others if hits[0] in c.labels), None)):
             raise InputError(
                 f"Channels {columns.channel!r} and {rival.channel!r} both have a column "
                 f"{str(hits[0])!r}, so {name!r} could mean either. Pass a mapping from the "
                 "model's channel names to data."
             )
-        return select(name, table, _positions(table, names, columns))
-    return None
+        homes = dict.fromkeys(hits, name) | homes
+    if not homes:
+        return []
+    first = next(iter(homes.values()))
+    runs = groupby(columns.labels, lambda label: homes.get(label, first))
+    return [select(n, pool[n], _positions(pool[n], lookups[n], columns, run)) for n, run in runs]
 
 
 def _within(label: Hashable, channel: str | None) -> Hashable:
     return label[1] if is_pair(label) and str(label[0]) == channel else label
 
 
-def _positions(table: Table, names: Names, columns: Columns) -> list[int]:
+def _positions(
+    table: Table, names: Names, columns: Columns, labels: Iterable[Hashable]
+) -> list[int]:
     positions, seen = [], Counter[Hashable]()
-    for label in columns.labels:
+    for label in labels:
         found = names.find(label)
         if len(found) <= seen[label]:
             raise InputError(

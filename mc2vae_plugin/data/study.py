@@ -102,11 +102,12 @@ def _select(
     elif tables.extra is not None:
         known = [s for s in [select_rest(COVARIATE_TABLE, tables.extra)] if s.labels]
     groups, inferred = group_columns(tables.data, tables.separate, channels, taken)
-    for name, group in groups.items():
-        if not group.labels or not name.strip() or name == COVARIATE_TABLE:
-            fault = "needs another name" if group.labels else "has no columns of measurements"
+    for name, parts in groups.items():
+        filled = all(part.labels for part in parts)
+        if not filled or not name.strip() or name == COVARIATE_TABLE:
+            fault = "needs another name" if filled else "has no columns of measurements"
             raise InputError(f"Channel {name!r} {fault}. Correct it, or leave it out.")
-    return {name: [group] for name, group in groups.items()}, known, inferred
+    return groups, known, inferred
 
 
 def _refuse_few_channels(names: list[str], least: int, dropped: Mapping[str, str]) -> None:

@@ -1,7 +1,7 @@
 """Decide what a column of text holds: numbers, however they are spelt, or categories."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,26 +12,28 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_LEVELS
 from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.numbers import is_number, parse_numbers
 from mc2vae_plugin.spelling import fold
 
 #: These mean "missing" in any column.
-BLANKS = frozenset(
-    {"", ".", "?", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "missing"}
+_BLANKS = frozenset(
+    {"", ".", "?", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat"}
     | {"\\n", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
+#: These mostly do, but North America, a null genotype and a missing tooth are real categories.
+GAP_WORDS = frozenset({"na", "null", "missing"})
+#: Among numbers, these could also mean zero, or too little to detect.
+_NOTHING = frozenset({"none", "nil", "nd", "n.d.", "n/d"})
 #: These mean "missing" among numbers, but could be a real category.
-_NOT_NUMBERS = frozenset(
-    {"-", "--", "---", "–", "—", "..", "...", "none", "nil", "unknown", "nd", "n.d.", "n/d"}
-    | {"not available", "not applicable", "not done", "not measured", "no data"}
+_NOT_NUMBERS = _NOTHING | {"-", "--", "---", "–", "—", "..", "...", "unknown", "no data"}
+_NOT_NUMBERS |= {"not available", "not applicable", "not done", "not measured"}
+#: A column of these has no third category.
+_PAIRS = {"yes", "no", "y", "n", "true", "false", "male", "female", "m", "f"}
+#: Fully matches the folded label of a code that is no answer.
+NO_ANSWER = re.compile(
+    r"(refus|declin|(don.?t|do not|doesn.?t) know|prefer not|no (answer|response)|missing"
+    r"|not (answered|applicable|ascertained|asked|assessed|available|done|stated))\w*\b.*|unknown"
 )
-_ORNAMENTS = re.compile(r"^'|[$€£¥%]|(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
-_SPELLINGS = {
-    mark: re.compile(
-        rf"[+-]?(([1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}}|\d+)({point}\d*)?|{point}\d+)"
-        r"(e[+-]?\d+)?|[+-]?inf(inity)?"
-    )
-    for mark, point, group in ((".", r"\.", ","), (",", ",", r"\."))
-}
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,25 @@ class Categories:
     ordered: bool = False
 
 
-def is_number(cell: str) -> bool:
-    """Say whether a cell is a number under either decimal mark."""
-    bare = _bare(cell)
-    return any(spelling.fullmatch(bare) for spelling in _SPELLINGS.values())
+class ValueLabel(str):
+    """The label of a code in an SPSS or Stata file. Declarations may name either."""
+
+    code: Any
+
+    def __new__(cls, text: str, code: Any = None) -> "ValueLabel":
+        label = super().__new__(cls, text)
+        label.code = code
+        return label
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """Return "." or "," if the cells that can be read in one way only agree on it, else ""."""
-    marks = set()
-    for cell in map(_bare, cells):
-        fitting = [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell)]
-        if len(fitting) == 1:
-            marks.add(fitting[0])
-    return marks.pop() if len(marks) == 1 else ""
+def is_single(cell: object) -> bool:
+    """Say whether a cell holds one value, as opposed to an array or a list."""
+    return isinstance(cell, str | bytes) or not isinstance(cell, Sized)
+
+
+def is_word(cell: str) -> bool:
+    """Say whether a cell is neither a number nor a way to write a gap."""
+    return fold(cell) not in _BLANKS | GAP_WORDS | _NOT_NUMBERS and not is_number(cell)
 
 
 def cell_text(value: object) -> str:
@@ -71,11 +78,13 @@ def read_column(
     missing: Collection[str],
     decimal: str,
     categorical: bool | None,
+    keep: Collection[str] = (),
 ) -> tuple[Floats, Categories | None]:
     """Return a column as floats, with its categories if it has any.
 
     `missing` holds folded spellings, and `decimal` is the file's decimal mark: "" if it is
     unknown, "?" if even a point is in doubt. With `categorical=None`, the cells decide.
+    Among categories, those of `GAP_WORDS` that are in `keep` are categories too.
     """
     if values.dtype.kind == "c":
         raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
@@ -85,31 +94,62 @@ def read_column(
         categorical, ordered = categorical is not False, bool(values.dtype.ordered)
     else:
         cells, distinct = _factorize(values, where)
+    codes = [getattr(value, "code", value) for value in distinct]
     texts = [cell_text(value) for value in distinct]
+    folded = list(map(fold, texts))
     sizes = np.bincount(cells + 1, minlength=len(texts) + 1)[1:]
-    present = [
+    given = [
         k
-        for k, text in enumerate(map(fold, texts))
-        if text not in BLANKS and text not in missing and (sizes[k] or ordered)
+        for k, text in enumerate(folded)
+        if text not in _BLANKS and text not in missing and (sizes[k] or ordered)
+        if codes[k] is distinct[k] or fold(cell_text(codes[k])) not in missing
     ]
+    present = [k for k in given if folded[k] not in GAP_WORDS]
     # The extra last entry serves the gaps, which `cells` marks with -1.
     lookup = np.full(len(texts) + 1, np.nan)
     if not categorical:
-        telling = [k for k in present if fold(texts[k]) not in _NOT_NUMBERS]
-        words = [k for k in telling if not is_number(texts[k])]
+        telling = [
+            k for k in present if folded[k] not in _NOT_NUMBERS or codes[k] is not distinct[k]
+        ]
+        words = [k for k in telling if not is_number(cell_text(codes[k]))]
         if not words and (telling or categorical is False):
-            lookup[telling] = _numbers([texts[k] for k in telling], where, decimal)
+            lookup[telling] = numbers = parse_numbers([codes[k] for k in telling], where, decimal)
+            unsure = [texts[k] for k in present if folded[k] in _NOTHING and k not in telling]
+            if unsure and min(numbers, default=0) > 0:
+                raise InputError(
+                    f"{where} holds {unsure[0]!r}, which could be a gap or a value below all the "
+                    f"others. Write its number, or declare it with missing={unsure[:1]}."
+                )
             return lookup[cells], None
-        numbers = len(telling) - len(words)
-        mostly_numbers = numbers > len(words) or 2 * sizes[words].sum() < sizes[telling].sum()
-        if mostly_numbers or categorical is False:
+        mostly_numbers = 2 * len(words) < len(telling)
+        if mostly_numbers or 2 * sizes[words].sum() < sizes[telling].sum() or categorical is False:
             raise InputError(
                 f"{where} holds numbers but also {listing(texts[k] for k in words)}. Correct "
                 "those cells, declare them in missing=, or, if the column is a category, say "
                 "so in column_types=."
             )
+    others = [texts[k] for k in present]
+    for k in (k for k in given if folded[k] in GAP_WORDS and sizes[k]):
+        if set(map(fold, others)) <= _PAIRS or all(map(is_number, others)):
+            continue
+        fits_in = _fits_in(texts[k], others)
+        if (folded[k] in keep and not ordered) or (fits_in and categorical):
+            present = sorted([*present, k])
+        elif fits_in:
+            raise InputError(
+                f"{where} holds {texts[k]!r} beside {listing(others, 3)}. If it is a gap, declare "
+                f'it with missing={[texts[k]]}, and if not, declare the column "categorical".'
+            )
     levels, lookup[present] = _levels([distinct[k] for k in present], ordered)
     return lookup[cells], Categories(levels, ordered) if levels else None
+
+
+def _fits_in(word: str, others: Sequence[str]) -> bool:
+    """Say whether a word for a gap looks like one of a column's categories."""
+    if word == "NA":
+        genotypes = all(re.fullmatch(r"[ACGT]{2}|AB|BB", other) for other in others)
+        return not genotypes and all(re.fullmatch(r"[A-Z]{2,5}", other) for other in others)
+    return len(others) == 1 and word != "NULL"
 
 
 def level_key(value: object) -> str:
@@ -127,48 +167,21 @@ def is_free_text(categories: Categories, subjects: int) -> bool:
 def _factorize(values: "pd.Series[Any]", where: str) -> tuple[Ints, list[Any]]:
     try:
         cells, distinct = pd.factorize(values)
+        if not all(map(is_single, distinct[:1])):
+            raise TypeError
     except (TypeError, NotImplementedError) as error:
-        raise InputError(f"{where} holds lists or other objects. Give a value a cell.") from error
+        raise InputError(
+            f"{where} holds arrays, lists or other objects in its cells. Give each value its own "
+            "column, as np.stack(column) does."
+        ) from error
     return cells, distinct.tolist()
-
-
-def _bare(cell: str) -> str:
-    bare = _ORNAMENTS.sub("", fold(cell).replace("−", "-")).strip()
-    # Accountants write a negative number as (5) or 5-.
-    if bare[-1:] in (")", "-"):
-        return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", bare)
-    return bare
-
-
-def _numbers(texts: Sequence[str], where: str, decimal: str) -> list[float]:
-    mark = decimal_mark(texts) or decimal
-    numbers = []
-    for text in texts:
-        bare = _bare(text)
-        readings = {
-            point: float(bare.replace(group, "").replace(point, "."))
-            for point, group in (".,", ",.")
-            if _SPELLINGS[point].fullmatch(bare)
-        }
-        if len(set(readings.values())) == 1:
-            number = readings.popitem()[1]
-        elif mark in readings or (not mark and "," not in bare):
-            number = readings[mark or "."]
-        else:
-            raise InputError(
-                f"{where} holds {text!r}, which is ambiguous: it could be {readings['.']:g} or "
-                f"{readings[',']:g}. Save the numbers with a decimal point and no thousands "
-                "separator, in a comma-separated file."
-            )
-        numbers.append(number / 100 if "%" in text else number)
-    return numbers
 
 
 def _levels(values: Sequence[Any], ordered: bool) -> tuple[tuple[Any, ...], list[int]]:
     """Return one spelling of each level, and each value's position among them."""
     spellings: dict[str, Any] = {}
     for value in values if ordered else sorted(values, key=cell_text):
-        plain = value if isinstance(value, int | float) else cell_text(value)
+        plain = value if isinstance(value, int | float) else str(cell_text(value))
         spellings.setdefault(level_key(value), plain)
     keys = list(spellings) if ordered else sorted(spellings)
     position = {key: k for k, key in enumerate(keys)}

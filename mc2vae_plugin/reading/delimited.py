@@ -1,150 +1,146 @@
 """Read CSV and TSV files as people save them."""
 
 import csv
-import gzip
 import io
 import re
-import tempfile
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from clevercsv import Detector
 
+from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.limits import MAX_TEXT_BYTES, refuse_above
-from mc2vae_plugin.names import Names
-from mc2vae_plugin.reading.cells import decimal_mark, is_number
-from mc2vae_plugin.reading.header import find_header
-from mc2vae_plugin.reading.row_labels import is_id_name
+from mc2vae_plugin.reading.grid import Grid
+from mc2vae_plugin.reading.numbers import decimal_mark
 from mc2vae_plugin.reading.table import FrameTable
-from mc2vae_plugin.spelling import fold
+from mc2vae_plugin.reading.text import read_text
 
-_PIECE = 1 << 22
-_HEAD_ROWS = 60
-_HEAD_COLUMNS = 100
-_LIKE_ID = re.compile(r"\w[\w.-]*")
-_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd):?")
-
-
-def read_text(path: Path) -> str:
-    """Return a file's text, with its lines ending in a line feed."""
-    from charset_normalizer import from_bytes
-
-    too_large = (f"bytes of text in {str(path)!r}", "Save it as Parquet, which is streamed.")
-    refuse_above(MAX_TEXT_BYTES, path.stat().st_size, *too_large)
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        # In pieces, as one bounded read would reserve the whole limit however small the file.
-        pieces = iter(lambda: file.read(_PIECE), b"")
-        raw = b"".join(islice(pieces, MAX_TEXT_BYTES // _PIECE + 1))
-    refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
-    readings = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    # Its own ranking is for prose, and prefers Windows-1252 for a short UTF-8 table with "Aβ42".
-    text = max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default=None)
-    if text is None or "\0" in str(text):
-        raise InputError(
-            f"{str(path)!r} holds bytes that are not text. Save it again as text in UTF-8."
-        )
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+#: Cells that are packed and converted at a time, so that they stay in the processor's cache.
+_BATCH = 1 << 15
+#: The corner of the file that shows its separator: lines, and characters of each.
+_SAMPLE = 20, 200
+_COMMENTS = re.compile(r"(\s*^#.*\n)*\s*^#[ ]*", re.MULTILINE)
+_GAPS = ["", "NA", "NaN", "N/A", "#N/A"]
 
 
-def sniff_delimiter(text: str) -> str:
-    """Return the delimiter that DuckDB's sniffer finds in the first lines."""
-    import duckdb
-
-    # The sniffer takes seconds over thousands of columns and prefers whichever mark gives the
-    # most, so it is shown short lines without quoted text and decimal commas.
-    head = "".join(line for line in islice(_first_lines(text), _HEAD_ROWS) if line.strip())
-    last = head.rstrip().rpartition("\n")[2][:500]
-    # NumPy and R part numbers by spaces, which the sniffer never tries.
-    spaced = sum(map(is_number, last.split())) > 1 and not is_number(last)
-    if spaced and not re.search(r"[,;\t|]", last):
-        return " "
-    lines = [line[:500] for line in re.sub(r'"[^"]*"', "x", head).replace('"', "").split("\n")]
-    lines = [line.replace(",", ".") if re.search(r"[;\t|]", line) else line for line in lines]
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(lines), encoding="utf-8", newline="\n")
-        query = (
-            "select Delimiter from sniff_csv(?, null_padding=true, all_varchar=true, comment='')"
-        )
-        try:
-            return str(database.execute(query, [str(sample)]).fetchall()[0][0])
-        except duckdb.Error as error:
-            raise ValueError("its rows cannot be split into columns") from error
-
-
-def parse_delimited(text: str, delimiter: str, name: str, ids: Sequence[object]) -> FrameTable:
-    """Return the table in delimited text. Ids stay text, so that leading zeros survive."""
-    reader = csv.reader(_first_lines(text), delimiter=delimiter, skipinitialspace=True)
-    rows, ends = [], [0]
-    for row in islice(reader, _HEAD_ROWS):
-        rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
-    if not any(map(any, rows)):
-        raise InputError(f"{name!r} is empty. Pass a table with a row a subject.")
-    header = find_header(rows)
-    body, labels = rows[header.start :], list(header.labels or [])
-    for line, row in zip(ends[header.start + 1 :], body, strict=True):
-        if labels and any(row[len(labels) :]):
-            raise InputError(
-                f"Line {line} of {name!r} has {len(row)} cells, but its header has {len(labels)}. "
-                "Put quotes around cells that contain the delimiter, such as decimal commas."
-            )
-    width = max([len(labels), *map(len, body)])
-    decimal = decimal_mark(cell for row in body for cell in row[:_HEAD_COLUMNS])
-    decimal = decimal or ("?" if delimiter == ";" else "")
-    texts = {
-        *(j for x in ids for j in Names(labels).find(x)),
-        *(j for j, label in enumerate(labels) if is_id_name(label)),
-    }
-    frame = pd.read_csv(
-        io.BytesIO((text if width > 1 else text.rstrip("\n")).encode()),
-        sep=delimiter,
-        header=None,
-        names=range(width),
-        skiprows=header.start,
-        # In a file of one column, an empty line is a gap.
-        skip_blank_lines=width > 1,
-        # No number contains "?", so a file in doubt is left for `cells` to decide or refuse.
-        decimal=decimal or ".",
-        converters=dict.fromkeys(texts, str),
-        keep_default_na=False,
-        na_values=["", "NA", "NaN", "nan", "N/A", "#N/A"],
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    table = _trim(frame, labels and [*labels, *[""] * width][:width], name)
+def read_delimited(path: Path, ids: Sequence[object]) -> FrameTable:
+    """Return the table in a text file. Ids stay text, so that leading zeros survive."""
+    name = str(path)
+    separator, rows, lines, filled = _split(_lines(read_text(path)), name)
+    grid = Grid(lambda i: [cell.strip() for cell in rows[i].as_py()], filled, name)
+    lengths = pc.list_value_length(rows).to_numpy()
+    width = grid.width(lengths, lines)
+    # An empty line is no row, except in a file of one column, where it is a gap.
+    at = np.arange(len(rows))
+    body = (lengths > 0) | ((width == 1) & (at < at[filled][-1]))
+    body &= (at >= grid.start) & (at < grid.stop)
+    decimal = decimal_mark(grid.glance()) or ("?" if separator == ";" else "")
+    cells, text = _Cells(rows, body, ~filled, decimal), grid.id_columns(ids)
+    # Columns that start with a word go alone, since one word fails a whole group.
+    alone = [j for j in grid.word_columns() if j < width and j not in text]
+    groups = [np.delete(np.arange(width), text + alone), *(np.array([j]) for j in alone)]
+    parts = [*map(cells.text, text), *(part for group in groups for part in cells.typed(group))]
+    table = grid.table(pd.concat(parts, axis=1).sort_index(axis=1), ~filled[body])
     table.decimal = decimal
-    if (above := sum(map(any, rows[: header.start]))) > 1:
-        table.notes += (f"Read the first {above} rows of {name!r} as its title and header.",)
     return table
 
 
-def _first_lines(text: str) -> Iterator[str]:
-    return (line.group() for line in re.finditer(r".*\n|.+", text))
+def _lines(text: str) -> io.TextIOWrapper:
+    """Blank the `#` lines at the top but the last, which may be the header."""
+    if comments := _COMMENTS.match(text):
+        text = "\n" * comments.group().count("\n") + "#" + text[comments.end() :]
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO is four times as large
 
 
-def _trim(frame: pd.DataFrame, labels: Sequence[Hashable], name: str) -> FrameTable:
-    """Label the columns, and drop unlabelled empty ones and the remarks below the table."""
-    filled = frame.notna().to_numpy(copy=True)
-    for j in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
-        filled[:, j] &= (frame[j].astype(str).str.strip() != "").to_numpy()
-    used = filled.any(axis=0) | np.array([bool(label) for label in labels or [""]])
-    end = len(frame)
-    for i in np.flatnonzero(filled.any(axis=1))[:-21:-1]:
-        first = str(frame.iloc[i, filled[i].argmax()]).strip()
-        # A lone cell could also be the id of a subject without data.
-        lone = filled[i].sum() == 1 and used.sum() > 1 and not is_number(first)
-        if not (_SUMMARY_ROW.fullmatch(fold(first)) or (lone and not _LIKE_ID.fullmatch(first))):
-            break
-        end = int(i)
-    trimmed = frame.iloc[:end] if used.all() else frame.iloc[:end, used]
-    kept = [label for label, keep in zip(labels, used, strict=False) if keep]
-    columns = pd.Index(kept, tupleize_cols=False) if labels else pd.RangeIndex(int(used.sum()))
-    table = FrameTable(trimmed.set_axis(columns, axis=1), indexed=False)
-    table.blank_rows = np.flatnonzero(~filled[:end].any(axis=1)).tolist()
-    if end < len(frame):
-        table.notes = (f"Skipped the remarks or totals below the last subject of {name!r}.",)
-    return table
+def _split(file: io.TextIOWrapper, name: str) -> tuple[str, Any, Ints, Bools]:
+    """Return the separator, the rows' cells, each row's line, and which rows hold anything."""
+    head = islice(filter(str.strip, file), _SAMPLE[0])
+    sample = "\n".join(line.rstrip("\n")[: _SAMPLE[1]] for line in head)
+    dialect = Detector().detect(sample, delimiters=",;\t| ") if sample else None
+    separator = (dialect and dialect.delimiter) or ","
+    file.seek(0)
+    # Arrow's own pool would keep every buffer that a growing batch has left behind.
+    pack = partial(pa.array, type=pa.list_(pa.string()), memory_pool=pa.system_memory_pool())
+    batches, batch, lines, filled = [], [], [], []
+    for line, row in _rows(file, separator, name):
+        batch.append(row)
+        lines.append(line)
+        filled.append(any(map(str.strip, row)))
+        if len(batch) * len(row) > _BATCH:
+            batches.append(pack(batch))
+            batch = []
+    return (
+        separator,
+        pa.chunked_array([*batches, pack(batch)]),
+        np.array(lines),
+        np.array(filled, bool),
+    )
+
+
+def _rows(file: Iterable[str], separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with its first line, and refuse a quote that swallows other rows."""
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+    line, width = 1, 0
+    try:
+        for row in reader:
+            for cell in row if reader.line_num > line and width > 1 else ():
+                # A remark of several lines has few separators, and swallowed rows have them all.
+                breaks = cell.count("\n")
+                if breaks and cell.count(separator) >= max(1, breaks / 2) * (width - 1):
+                    raise csv.Error
+            yield line, row
+            line, width = reader.line_num + 1, max(width, len(row))
+    except csv.Error as error:  # the reader's own is for a cell of over 131,072 characters
+        raise InputError(
+            f"A quote on line {line} of {name!r} opens a cell that swallows the rows below it. "
+            'Remove the stray quote, or write it as """".'
+        ) from error
+
+
+class _Cells:
+    """The cells of the rows of data. Arrow converts many columns of a batch in one call."""
+
+    def __init__(self, rows: Any, body: Bools, blank: Bools, decimal: str) -> None:
+        ends = np.cumsum([len(batch) for batch in rows.chunks])[:-1]
+        parts = zip(rows.chunks, np.split(body, ends), np.split(blank, ends), strict=True)
+        self._batches = [(x.values, x.offsets.to_numpy()[:-1][b], e[b]) for x, b, e in parts]
+        self._length, self._decimal = int(body.sum()), decimal
+
+    def _take(self, columns: Ints, gaps: list[str]) -> Iterator[Any]:
+        for values, starts, blank in self._batches:
+            positions = (starts[:, None] + columns).ravel()
+            cells = values.take(pa.array(positions, mask=blank.repeat(len(columns))))
+            cells = pc.ascii_rtrim_whitespace(cells)
+            yield pc.if_else(pc.is_in(cells, pa.array(gaps)), None, cells)
+
+    def _numbers(self, cells: Any, kind: Any) -> Any:
+        if self._decimal in (",", "?"):
+            # A point may part thousands here, so it is made to fail.
+            cells = pc.replace_substring(cells, ".", "?")
+            cells = pc.replace_substring(cells, ",", "." if self._decimal == "," else "?")
+        numbers = cells.cast(kind).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if (np.abs(numbers) >= 2**53).any():
+            raise pa.ArrowInvalid("a long id would lose its last digits")
+        return numbers
+
+    def text(self, column: int) -> pd.DataFrame:
+        cells = pa.chunked_array(self._take(np.array([column]), [""]))
+        return pd.DataFrame({column: cells.to_numpy()})
+
+    def typed(self, columns: Ints) -> list[pd.DataFrame]:
+        """Return columns as numbers, and as text those that `read_column` must look at."""
+        for kind in (pa.float64(), pa.bool_()) if len(columns) == 1 else (pa.float64(),):
+            with suppress(pa.ArrowInvalid):
+                cells = np.concatenate([self._numbers(x, kind) for x in self._take(columns, _GAPS)])
+                return [pd.DataFrame(cells.reshape(self._length, len(columns)), columns=columns)]
+        if len(columns) == 1:
+            return [self.text(int(columns[0]))]
+        return [part for half in np.array_split(columns, 2) for part in self.typed(half)]

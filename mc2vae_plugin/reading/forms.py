@@ -49,14 +49,23 @@ def open_tables(data: Any, ids: Sequence[object]) -> tuple[dict[str, Table], boo
         return {"data": in_memory_table(data, "data")}, False
     refuse_above(MAX_CHANNELS, len(parts), "channels", "Group related columns into one channel.")
     tables = {}
-    for name, part in parts:
-        if name in tables:
-            raise InputError(f"Two channels are named {name!r}. Give each its own name.")
-        if part is not None:
-            tables[name] = open_table(part, name, ids)
-        else:
-            raise InputError(f"Channel {name!r} is None. Pass its data, or leave it out.")
+    for channel, part in parts:
+        if part is None:
+            raise InputError(f"Channel {channel!r} is None. Pass its data, or leave it out.")
+        several = isinstance(part, list | tuple) and len(part) > 0 and all(map(_is_piece, part))
+        for k, piece in enumerate(part if several else [part], 1):
+            name = f"{channel}, part {k}" if several else channel
+            if name in tables:
+                raise InputError(f"Two channels are named {name!r}. Give each its own name.")
+            tables[name] = open_table(piece, name, ids)
+            tables[name].channel = channel if several else None
     return tables, True
+
+
+def _is_piece(part: Any) -> bool:
+    """Tell one of a channel's tables from one of its cells."""
+    is_file = isinstance(part, str) and Path(part).suffix[1:2].isalpha()
+    return is_file or isinstance(part, PathLike | pd.DataFrame)
 
 
 def _is_row(part: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.table import ArrayTable, FrameTable, Table
+from mc2vae_plugin.reading.table import SMALL_CELLS, ArrayTable, FrameTable, Table
 
 
 def in_memory_table(data: Any, name: str) -> Table:
@@ -17,7 +17,7 @@ def in_memory_table(data: Any, name: str) -> Table:
     if isinstance(data, pd.Series):
         return FrameTable(data.to_frame(name if data.name is None else data.name))
     if hasattr(data, "obs_names") and hasattr(data, "X"):
-        table = in_memory_table(data.X, name)
+        table = _matrix_table(data.X, name)
         table.index, table.obs = pd.Index(data.obs_names), getattr(data, "obs", None)
         if hasattr(data, "var_names"):
             table.labels, table.named = list(data.var_names), True
@@ -32,7 +32,22 @@ def in_memory_table(data: Any, name: str) -> Table:
         return FrameTable(pd.DataFrame(data.to_pandas()), bool(saved.get("index_columns")))
     if hasattr(data, "tocsr"):
         return ArrayTable(data.tocsr())
-    return _array_table(data.detach().cpu() if hasattr(data, "detach") else data, name)
+    if hasattr(data, "detach"):
+        data = data.detach().cpu().to_dense()
+        # NumPy has no bfloat16 or float8.
+        data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
+    return _array_table(data, name)
+
+
+def _matrix_table(matrix: Any, name: str) -> Table:
+    """Return the table for an AnnData's `X`. A large one on disk stays there, if it is by row."""
+    if matrix is None:
+        raise InputError(f"{name!r} has no matrix X. Put the measurements there.")
+    if hasattr(matrix, "to_memory") or hasattr(matrix, "read_direct"):
+        if np.prod(matrix.shape) > SMALL_CELLS and getattr(matrix, "format", "csr") == "csr":
+            return ArrayTable(matrix)
+        matrix = matrix[:]
+    return in_memory_table(matrix, name)
 
 
 def is_mudata(data: Any) -> bool:
@@ -59,8 +74,10 @@ def _array_table(data: Any, name: str) -> Table:
     try:
         masked = np.ma.isMaskedArray(data)
         array = data.astype(float).filled(np.nan) if masked else np.asarray(data)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{name!r} is ragged. Give every row the same length.") from error
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{name!r} is not an array of rows of one length: {str(error).rstrip('.')}."
+        ) from error
     if not 1 <= array.ndim <= 4:
         found = f"has {array.ndim} dimensions" if array.ndim else f"is a {type(data).__name__}"
         raise InputError(

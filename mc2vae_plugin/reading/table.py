@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import is_scalar
 
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.limits import MAX_COLUMNS, MAX_SUBJECTS, refuse_above
 from mc2vae_plugin.names import Names
+from mc2vae_plugin.reading.cells import is_single
 from mc2vae_plugin.reading.row_labels import ROW_LABELS, is_id_name
 
 Rows: TypeAlias = Ints | slice
@@ -100,7 +100,7 @@ class Table(ABC):
     def _words_or_whole(self, positions: Sequence[int]) -> list[int]:
         columns = np.array(positions, dtype=np.intp)
         fits = ~self.numeric[columns]
-        fits[fits] = [all(map(is_scalar, self.column(j).iloc[:GLANCE])) for j in columns[fits]]
+        fits[fits] = [all(map(is_single, self.column(j).dropna().iloc[:1])) for j in columns[fits]]
         if (numeric := self.numeric[columns]).any():
             head = self.numbers(columns[numeric], slice(GLANCE)).astype(float)
             fits[numeric] = ~(head > np.floor(head)).any(axis=0)
@@ -139,7 +139,7 @@ class ArrayTable(Table):
         width = int(np.prod(array.shape[1:]))
         super().__init__(range(width), array.shape[0], np.broadcast_to(True, width))
         self.named = False
-        self.image_shape = tuple(array.shape[1:]) if array.ndim > 2 else None
+        self.image_shape = tuple(array.shape[1:]) if len(array.shape) > 2 else None
         self._array = array
 
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
@@ -165,6 +165,14 @@ class FrameTable(Table):
         self.named = not is_default(frame.columns)
         self._nullable = not all(isinstance(dtype, np.dtype) for dtype in kinds)
 
+    def without(self, rows: Sequence[int], note: str) -> "FrameTable":
+        """Return the table without some rows, and a note that says so."""
+        kept = np.delete(np.arange(self.length), rows)
+        table = FrameTable(self.frame.iloc[kept], self.index is not None)
+        table.blank_rows = np.flatnonzero(np.isin(kept, self.blank_rows)).tolist()
+        table.decimal, table.channel, table.notes = self.decimal, self.channel, (*self.notes, note)
+        return table
+
     @cached_property
     def _whole(self) -> Numbers | None:
         small = self.frame.size <= SMALL_CELLS and self.numeric.all()
@@ -188,18 +196,20 @@ class FrameTable(Table):
 
 def is_default(index: pd.Index) -> bool:
     """Say whether an index is the 0, 1, 2, ... that pandas gives when nobody labels anything."""
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
-        0,
-        1,
-        None,
-    )
+    counting = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return counting and index.name is None
 
 
 def pick(array: Any, columns: Ints, rows: Rows) -> Numbers:
     """Return rows and columns of a dense or sparse array, as a view where that is possible."""
     across = _as_slice(columns)
     if not isinstance(array, np.ndarray):
-        return np.asarray(array[rows][:, across].toarray())
+        # An array on disk gives each row once, and in order.
+        wanted, order = (
+            (rows, slice(None)) if isinstance(rows, slice) else np.unique(rows, return_inverse=True)
+        )
+        part = array[wanted][:, across]
+        return np.asarray(part if isinstance(part, np.ndarray) else part.toarray())[order]
     if array.ndim != 2:
         part = array[rows]
         return np.asarray(part.reshape(len(part), int(np.prod(array.shape[1:])))[:, across])

@@ -15,6 +15,7 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading import files, streamed
 
 GLOBS = {"mri": "mri_*", "pet": "pet_*"}
+KEY = '"{""ImportId"":""QID1""}"'
 
 
 def csv(table, **options):
@@ -44,7 +45,16 @@ SAVED = {
     "titles": lambda t: f"Study, wave 2\n\nexported today\n{csv(t)}".encode(),
     "empty rows": lambda t: (below_header(t, ",,,,,,,") + "\n,,,,,,,\n").encode(),
     "units": lambda t: below_header(t, "ml,ml,ml,suv,suv,suv,years,").encode(),
+    "no units": lambda t: below_header(t, ",-,-,-,-,-,-,").encode(),
     "footer": lambda t: (csv(t) + "Total,1,2,3,4,5,6,\nSource: the registry\n").encode(),
+    "old Mac": lambda t: csv(t).replace("\n", "\r").encode(),
+    "bars": lambda t: csv(t, sep="|").encode(),
+    "aligned": lambda t: t.to_string(index=False).encode(),
+    "ending in separators": lambda t: csv(t).replace("\n", ",\n").replace(",\n", "\n", 1).encode(),
+    "comments": lambda t: ("# a,b,c,d,e,f,g,h\n# it's,\"open\n" * 40 + f"#end\n{csv(t)}").encode(),
+    "commented header": lambda t: f"# made today\n# {csv(t)}".encode(),
+    "questions and units": lambda t: below_header(t, f"{'Why?,' * 7}Where?\n{'ml,' * 7}").encode(),
+    "survey keys": lambda t: below_header(t, "1,2,3,4,5,6,7,8\n" + ",".join([KEY] * 8)).encode(),
     "spaces": lambda t: csv(t).replace(",", " , ").encode(),
     "saved index": lambda t: t.to_csv().encode(),
     "R row names": lambda t: t.to_csv(index_label=False).encode(),
@@ -63,6 +73,12 @@ def test_text_files_give_the_tables_own_values(form, table, tmp_path, zscore):
         assert_allclose(cohort.sample.channels[name], zscore(table.filter(like=name)), atol=1e-9)
     assert_allclose(schema.prepare(path).original("mri"), table.filter(like="mri"))
     assert schema.covariate_scale.columns.categories[0].levels == ("Lyon", "Zürich")
+
+
+def test_a_sheet_may_hold_its_numbers_as_text(table, parts, tmp_path):
+    texts = table.iloc[:, :6].map(lambda x: str(x).replace(".", ","))
+    table.assign(**texts).to_excel(path := tmp_path / "a.xlsx", index=False)
+    assert_allclose(read_study(path, GLOBS)[1].prepare(path).original("mri"), parts["mri"])
 
 
 def test_valid_utf8_is_read_as_utf8(rng, tmp_path):
@@ -131,7 +147,7 @@ def test_without_ids_an_empty_row_holds_its_subjects_place(parts, tmp_path, zsco
         ("a.csv", "a,b\n" + '"1,234",1\n"2,500",2\n' * 15, "'1,234', which is ambiguous"),
         ("a.csv", "a;b\n" + "1.234;1\n987;2\n" * 15, "'1.234', which is ambiguous"),
         ("a.csv", "a\n" + "1,5\n2,25\n" * 15, "Line 2 .* has 2 cells"),
-        ("a.csv", "a,b\n" + "1,2\n" * 70 + "1,2,3\n", "line 72"),
+        ("a.csv", "a,b\n" + "1,2\n" * 70 + "1,2,3\n", "Line 72"),
         ("a.csv", "a,b\n", "Too few rows"),
         ("a.csv", "", "is empty"),
         ("a.csv", "\0\1\2", "not text"),

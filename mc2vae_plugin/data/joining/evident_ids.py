@@ -7,7 +7,7 @@ import pandas as pd
 from mc2vae_plugin.data.joining.subjects import comparable
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import is_number
+from mc2vae_plugin.reading.numbers import is_number
 from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
 from mc2vae_plugin.reading.table import GLANCE, Table
 from mc2vae_plugin.spelling import fold
@@ -65,7 +65,7 @@ def _own_ids(table: Table) -> list[int]:
     saved = {j for j in table.bookkeeping() if is_saved_index(table.labels[j])}
     named = sorted(table.bookkeeping() - saved, key=lambda j: (not is_id_name(table.labels[j]), j))
     first = int(0 in saved)
-    if named or first >= len(table.labels) or table.numeric[first]:
+    if named or first not in table.label_columns or table.numeric[first]:
         return named
     words = not any(is_number(str(value)) for value in table.column(first).iloc[:GLANCE])
     return [first] if words and table.length > _TELLING_LEVELS and table.could_label(first) else []

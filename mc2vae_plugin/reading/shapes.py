@@ -1,0 +1,93 @@
+"""Refuse tables whose rows are not subjects."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice, permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
+from mc2vae_plugin.reading.table import GLANCE, Table
+from mc2vae_plugin.spelling import fold
+
+_FEATURE_NAME = re.compile(
+    r"(ensembl|entrez|hgnc|hugo)?[ _.]?(gene|transcript|probe(set)?|protein|peptide|metabolite"
+    r"|lipid|compound|analyte|feature|variable|marker|snp|cpg|otu|asv|taxon|symbol|id_ref)s?"
+    r"([ _.]?(ids?|names?|symbol))?"
+)
+_FEATURE = re.compile(
+    r"(ens[a-z]*|gene|feature|probe|protein|otu|asv|cg|rs|ilmn)[ _.-]?\d.*|\d.*_at"
+)
+_VALUE_NAME = re.compile(r"value|result|measurement|expression|abundance|intensity|aval|.*stresn")
+_SUBJECT = re.compile(
+    r"(s|sample|sub|subj|subject|patient|participant|donor|gsm|[se]rr|tcga)[ _.-]?\d+([_.-].*)?"
+)
+#: A long table has few columns: the subject, the feature, the value, and some about them.
+_LONG_COLUMNS = 12
+
+
+def refuse_matrix(name: str, table: Table) -> None:
+    """Raise if a table is square and symmetric, or one triangle of that."""
+    columns = np.flatnonzero(table.numeric)[-table.length :]
+    if table.length < 3 or not table.length <= table.numeric.sum() <= table.length + 1:
+        return
+    corner = table.numbers(columns[:GLANCE], slice(GLANCE)).astype(float)
+    pairs = np.triu_indices(len(corner), 1)
+    upper, lower = corner[pairs], corner.T[pairs]
+    one_sided = np.isnan(upper).all() != np.isnan(lower).all()
+    if one_sided or (np.ptp(upper) > 0 and np.allclose(upper, lower)):
+        raise InputError(
+            f"{name!r} is square and symmetric, like a matrix of correlations, covariances or "
+            "distances. Pass the measurements themselves, with a row a subject."
+        )
+
+
+def refuse_features_in_rows(name: str, table: Table) -> None:
+    """Raise if the rows are named as features are, or the columns as subjects are."""
+    rows: Any = table.index if table.labelled else None
+    if rows is None and table.named and len(table.labels) > 1 and not table.numeric[0]:
+        rows = table.column(0).rename(str(table.labels[0])) if 0 in table.label_columns else None
+    if rows is None or rows.dtype.kind != "O" or is_id_name(rows.name):
+        return
+    first, columns = list(islice(rows, GLANCE)), table.labels[-GLANCE:]
+    if 2 * len(set(first)) <= len(first) or _all(_SUBJECT, first):
+        return
+    named = _FEATURE_NAME.fullmatch(fold(rows.name)) or _all(_FEATURE, first)
+    if named or (len(table.labels) > GLANCE and _all(_SUBJECT, columns)):
+        raise InputError(
+            f"{name!r} seems to have features in rows ({listing(first, 3)}) and subjects in "
+            f"columns ({listing(columns[-3:])}). Transpose it, as pandas does with .T. If the rows "
+            "are your subjects, name their labels in id=."
+        )
+
+
+def refuse_long_table(name: str, table: Table) -> None:
+    """Raise if each row is one value, found by a subject and the name of a feature."""
+    if not 3 <= len(table.labels) <= _LONG_COLUMNS or table.numeric.all():
+        return
+    codes = {j: pd.factorize(table.column(j))[0] + 1 for j in table.label_columns}
+    levels = {j: int(x.max(initial=0)) for j, x in codes.items()}
+    columns = [j for j, label in enumerate(table.labels) if not is_saved_index(label)]
+    for subject, feature in permutations(codes, 2):
+        # Most subjects recur, and most of their pairs with a feature are there.
+        crossed = 1.5 * levels[subject] < table.length > levels[subject] * levels[feature] / 2
+        values = [j for j in columns if j not in (subject, feature) and table.numeric[j]]
+        if table.numeric[feature] or not (crossed and values):
+            continue
+        who, what, value = (table.labels[j] for j in (subject, feature, values[-1]))
+        named = _FEATURE_NAME.fullmatch(fold(what)) or _VALUE_NAME.fullmatch(fold(value))
+        pairs = pd.Index(codes[subject] * (levels[feature] + 1) + codes[feature])
+        if (named or len(columns) == 3) and pairs.is_unique:
+            raise InputError(
+                f"{name!r} seems to be a long table, with a row for each value. Give each subject "
+                f"a row, as pandas does with .pivot(index={who!r}, columns={what!r}, "
+                f"values={value!r}). If {what!r} holds visits, name it in time=."
+            )
+
+
+def _all(pattern: re.Pattern[str], labels: Iterable[object]) -> bool:
+    return all(pattern.fullmatch(fold(label)) for label in labels)

@@ -1,0 +1,59 @@
+"""Read SPSS, Stata and SAS files, with their labels and their declared missing values."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyreadstat
+
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.cells import NO_ANSWER, ValueLabel, cell_text
+from mc2vae_plugin.reading.table import FrameTable
+from mc2vae_plugin.spelling import fold
+
+
+def read_statistical(path: Path, reader: str) -> FrameTable:
+    """Return the table that pyreadstat's function `reader` finds in a file."""
+    # Asked for as values, so that they can be counted. The other two readers give gaps at once.
+    options = {} if reader in ("read_por", "read_xport") else {"user_missing": True}
+    if reader == "read_xport" and path.stat().st_size % 80:
+        raise ValueError("it is cut off")  # the format has no count of rows, only 80-byte records
+    try:
+        frame, meta = getattr(pyreadstat, reader)(str(path), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(str(error)) from error
+    columns, gaps = dict(frame.items()), {}
+    for name in dict.fromkeys(
+        [*meta.variable_value_labels, *meta.missing_ranges, *meta.missing_user_values]
+    ):
+        values, labels = frame[name], meta.variable_value_labels.get(name, {})
+        codes = [*meta.missing_user_values.get(name, ())]  # Stata's .a, and SAS's .A
+        codes += [code for code, text in labels.items() if NO_ANSWER.fullmatch(fold(text))]
+        missing = values.isin(codes)
+        for span in meta.missing_ranges.get(name, ()):
+            missing |= values.between(span["lo"], span["hi"])
+        if missing.any():
+            gaps[name] = int(missing.sum())
+        columns[name] = _labelled(values[~missing].infer_objects().reindex(frame.index), labels)
+    table = FrameTable(pd.DataFrame(columns), indexed=False)
+    if gaps:
+        table.notes = (
+            f"Read {sum(gaps.values()):,} cell(s) of {listing(gaps)} as missing, as "
+            f"{str(path)!r} declares or labels them.",
+        )
+    return table
+
+
+def _labelled(values: "pd.Series[Any]", labels: Mapping[Any, str]) -> "pd.Series[Any]":
+    """Return labels if every value has one. Labels on a scale's ends alone change nothing."""
+    codes = sorted(values.dropna().unique().tolist())
+    if not codes or not all(code in labels for code in codes):
+        return values
+    texts = [labels[code] for code in codes]
+    if len(set(map(fold, texts))) < len(texts):
+        texts = [f"{labels[code]} ({cell_text(code)})" for code in codes]
+    levels = pd.Index(list(map(ValueLabel, texts, codes)), dtype=object)
+    positions = pd.Index(codes).get_indexer(pd.Index(values))
+    dtype = pd.CategoricalDtype(levels, ordered=values.dtype.kind != "O")
+    return pd.Series(pd.Categorical.from_codes(positions, dtype=dtype))

@@ -1,0 +1,72 @@
+"""Leave out the rows that sum up the others."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.table import GLANCE, FrameTable, Table
+
+_TOTAL = re.compile(r"(.+ |sub-?)?totals?( .+)?:?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(overall |column |std\.? ?|standard )?(sum|means?|average|avg|median|mode|min(imum)?"
+    r"|max(imum)?|range|count|n|valid|missing|s\.?d|std|st\.? ?dev|dev(iation)?|var(iance)?|sem?"
+    r"|err(or)?|cv|iqr|q[13]|(25|50|75)%|skew(ness)?|kurt(osis)?|overall|all)[.:]?",
+    re.IGNORECASE,
+)
+#: A printed mean is within this many standard deviations of the true one.
+_ROUNDING = 0.01
+#: The last rows, whose values are compared with those statistics.
+_LAST = 5
+
+
+def without_summary_rows(table: Table, name: str) -> Table:
+    """Drop totals anywhere, and other statistics above or below the subjects."""
+    if not isinstance(table, FrameTable) or not table.length:
+        return table
+    columns = [table.column(j) for j, numeric in enumerate(table.numeric[:2]) if not numeric]
+    if table.index is not None and table.index.dtype.kind == "O":
+        columns.append(table.index.to_series())
+    found: dict[int, str] = {}
+    for column in columns:
+        # A word that recurs in its column, as "average" in a rating, is a value.
+        texts = pd.Series([cell.strip() if isinstance(cell, str) else "" for cell in column])
+        once = texts[~texts.duplicated(keep=False) | texts.str.lower().eq("subtotal")]
+        found |= {i: x for i, x in zip(once.index, once, strict=True) if _TOTAL.fullmatch(x)}
+        for rows in (range(table.length), reversed(range(table.length))):
+            for i in (i for i in rows if i not in table.blank_rows and i not in found):
+                if not _STATISTIC.fullmatch(once.get(i, "")):
+                    break
+                found[i] = once[i]
+    if found:
+        labels = listing(found[i] for i in sorted(found))
+        note = f"Skipped {len(found)} summary row(s) of {name!r}: {labels}."
+        table = table.without(list(found), note)
+    if table.index is None:
+        _refuse_unlabelled(table, name)
+    return table
+
+
+def _refuse_unlabelled(table: Table, name: str) -> None:
+    """Whatever its label says, and in any language, a row of sums or means shows in its values."""
+    numeric = np.flatnonzero(table.numeric)
+    if len(numeric) < 3 or table.length < GLANCE + _LAST:
+        return
+    values = table.numbers(numeric[:: -(-len(numeric) // 8)], slice(None))  # eight suffice
+    seen = np.isfinite(values)
+    cells = np.where(seen, values, 0)
+    sums, counts = cells.cumsum(axis=0), seen.cumsum(axis=0).clip(1)
+    tolerance = _ROUNDING * np.ma.array(cells, mask=~seen)[:-_LAST].std(axis=0).filled(0)
+    for row in range(table.length - _LAST, table.length):
+        close = np.abs([sums[row - 1], sums[row - 1] / counts[row - 1]] - values[row]) < tolerance
+        most = max(2, 0.75 * seen[row].sum())
+        if close.sum(axis=1).max() > most:
+            # Subjects whose gaps were filled with means are alike, and all over the table.
+            twins = (values[:row] == values[row]).sum(axis=1) > most
+            if not twins.any():
+                raise InputError(
+                    f"Data row {row + 1:,} of {name!r} holds the sums or means of the rows above "
+                    "it. Remove the summary rows."
+                )
