@@ -202,10 +202,12 @@ def _locate(
             stem = isinstance(item, str) and re.match(r"[^*?\[]+[*?\[]", item)
             hits = {n: js for n, js in hits.items() if n in own or (stem and n in unclaimed)}
         if not hits:
-            known = [label for table in tables.values() for label in table.labels]
+            hint = suggestion(item, [label for table in tables.values() for label in table.labels])
+            rows = (t.index if t.labelled else t.column(0) for t in tables.values() if t.labels)
+            if isinstance(item, str) and any(Names(list(x)).finds_any([item]) for x in rows):  # type: ignore[arg-type]
+                hint = "A row has that name, so features seem to be in rows. Transpose the table."
             raise InputError(
-                f"Channel {channel!r} asks for column {item!r}, which is not in the data. "
-                f"{suggestion(item, known)}"
+                f"Channel {channel!r} asks for column {item!r}, which is not in the data. {hint}"
             )
         if len(hits) > 1 and not isinstance(item, str):
             raise InputError(

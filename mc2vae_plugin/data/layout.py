@@ -65,6 +65,10 @@ def open_input(
     if names is None and covariates is not None:
         given = pd.DataFrame(covariates) if isinstance(covariates, Mapping) else covariates
         tables[COVARIATE_TABLE] = open_table(given, "covariates", ids)
+        if isinstance(covariates, Mapping) and not any(
+            hasattr(x, "loc") for x in covariates.values()
+        ):
+            tables[COVARIATE_TABLE].index = None
     elif (obs := observations(tables)) is not None:
         tables[COVARIATE_TABLE], names = FrameTable(obs), names or []
     if not fitting:

@@ -12,10 +12,11 @@ from mc2vae_plugin.names import Names
 from mc2vae_plugin.reading.header import HEAD_COLUMNS, HEAD_ROWS, find_header
 from mc2vae_plugin.reading.numbers import is_number
 from mc2vae_plugin.reading.row_labels import is_id_name
-from mc2vae_plugin.reading.table import FrameTable
+from mc2vae_plugin.reading.summary_rows import TOTAL
+from mc2vae_plugin.reading.table import GLANCE, FrameTable
 
-#: A lone cell like this is a subject without data, or what is left of a row that was cut off.
-_LIKE_DATA = re.compile(r"\w[\w.-]*|\d.*")
+#: Starts a remark, but no id, number or date.
+_PROSE = re.compile(r"[^\W\d].*[ :]|[^\w\s+-](?!\d)|--")
 
 
 class Grid:
@@ -31,16 +32,25 @@ class Grid:
         self._labels, self._head = header.labels, head[header.start :]
         self.start = int(at[header.start - 1]) + 1 if header.start else 0
         end = len(at)
-        wide = len(self._labels or head[-1]) > 1
-        while wide and end > header.start and _is_remark(row(at[end - 1])):
+        while end > header.start and self._is_remark(row(at[end - 1])):
             end -= 1
         self.stop = int(at[end]) if end < len(at) else len(filled)
         self._data = at[header.start : end]
         self._notes = []
         if header.start > bool(self._labels):
-            self._notes += [f"Read the first {header.start} rows of {name!r} as title and header."]
+            self._notes += [f"Read the first {self.start} rows of {name!r} as title and header."]
         if end < len(at):
             self._notes += [f"Skipped {len(at) - end} row(s) of remarks at the end of {name!r}."]
+
+    def _is_remark(self, row: Sequence[str]) -> bool:
+        """Tell a remark from a subject without data, and from a row that was cut off."""
+        width = len(self._labels or self._head[0])
+        first, *rest = filter(None, row)
+        if width == 1 or 2 * len(rest) >= width or is_number(first):
+            return False
+        if rest and (not row[0] or any(_PROSE.match(above[0]) for above in self._head[:GLANCE])):
+            return False
+        return bool(_PROSE.match(first) or (len(row) < width and TOTAL.fullmatch(first)))
 
     def glance(self) -> Iterator[str]:
         """Yield the first cells of data."""
@@ -84,10 +94,3 @@ class Grid:
         table = FrameTable(frame, indexed=False)
         table.blank_rows, table.notes = np.flatnonzero(blank).tolist(), tuple(self._notes)
         return table
-
-
-def _is_remark(row: Sequence[str]) -> bool:
-    first, *rest = filter(None, row)
-    if rest:
-        return first.startswith("# ")
-    return not (is_number(first) or _LIKE_DATA.fullmatch(first))

@@ -13,11 +13,15 @@ _ID_NAME = (
     r"|subject|patient|participant|respondent|rid|eid|usubjid|seqn|mrn"
 )
 #: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
-_SAVED_INDEX = r"|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
+_SAVED_INDEX = r"|#|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
 #: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
-_MAYBE_ID = r".+[ _.-]id|[psi]id|nr|(study|serial)[ _.-]?(id|no|nr|number)"
+_MAYBE_ID = (
+    r".+[ _.-]id|(?-i:.*[a-z]I[Dd])|[psi]id|nr|sample|(study|serial)[ _.-]?(id|no|nr|number)"
+)
 #: Fully matches the label of any such column.
 ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*", re.IGNORECASE)
+#: Fully matches an id such as S17 or sub-017.
+CODE = re.compile(r"[A-Za-z]+([_-]?\d+)+")
 
 
 def is_id_name(label: object) -> bool:

@@ -24,7 +24,8 @@ _FEATURE = re.compile(
 )
 _VALUE_NAME = re.compile(r"value|result|measurement|expression|abundance|intensity|aval|.*stresn")
 _SUBJECT = re.compile(
-    r"(s|sample|sub|subj|subject|patient|participant|donor|gsm|[se]rr|tcga)[ _.-]?\d+([_.-].*)?"
+    r"(s|p(?=\d{3})|pt|id|sample|sub|subj|subject|patient|participant|case|control|donor|mouse|gsm"
+    r"|[se]rr|tcga)[ _.-]?\d+([_.-].*)?"
 )
 #: A long table has few columns: the subject, the feature, the value, and some about them.
 _LONG_COLUMNS = 12

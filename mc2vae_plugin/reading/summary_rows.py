@@ -1,15 +1,15 @@
 """Leave out the rows that sum up the others."""
 
 import re
+from collections import Counter
 
 import numpy as np
-import pandas as pd
 
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.table import GLANCE, FrameTable, Table
 
-_TOTAL = re.compile(r"(.+ |sub-?)?totals?( .+)?:?", re.IGNORECASE)
+TOTAL = re.compile(r"(.+ |sub-?)?totals?( .+)?:?", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(overall |column |std\.? ?|standard )?(sum|means?|average|avg|median|mode|min(imum)?"
     r"|max(imum)?|range|count|n|valid|missing|s\.?d|std|st\.? ?dev|dev(iation)?|var(iance)?|sem?"
@@ -27,22 +27,21 @@ def without_summary_rows(table: Table, name: str) -> Table:
     if not isinstance(table, FrameTable) or not table.length:
         return table
     columns = [table.column(j) for j, numeric in enumerate(table.numeric[:2]) if not numeric]
-    if table.index is not None and table.index.dtype.kind == "O":
-        columns.append(table.index.to_series())
+    indexes = [table.index] if table.index is not None and table.index.dtype.kind == "O" else []
     found: dict[int, str] = {}
-    for column in columns:
-        # A word that recurs in its column, as "average" in a rating, is a value.
-        texts = pd.Series([cell.strip() if isinstance(cell, str) else "" for cell in column])
-        once = texts[~texts.duplicated(keep=False) | texts.str.lower().eq("subtotal")]
-        found |= {i: x for i, x in zip(once.index, once, strict=True) if _TOTAL.fullmatch(x)}
+    for cells in (column.tolist() for column in (*columns, *indexes)):
+        texts = [cell if isinstance(cell, str) else "" for cell in cells]
+        # A word that recurs in its column, as "total" beside "partial", is a value.
+        totals = Counter(x for x in texts if "total" in x.lower() and TOTAL.fullmatch(x.strip()))
+        labels = {x for x, count in totals.items() if count == 1 or "subtotal" in x.lower()}
+        found |= {i: x for i, x in enumerate(texts) if x in labels} if labels else {}
         for rows in (range(table.length), reversed(range(table.length))):
             for i in (i for i in rows if i not in table.blank_rows and i not in found):
-                if not _STATISTIC.fullmatch(once.get(i, "")):
+                if not _STATISTIC.fullmatch(texts[i].strip()) or texts.count(texts[i]) > 1:
                     break
-                found[i] = once[i]
+                found[i] = texts[i]
     if found:
-        labels = listing(found[i] for i in sorted(found))
-        note = f"Skipped {len(found)} summary row(s) of {name!r}: {labels}."
+        note = f"Skipped {len(found)} summary row(s) of {name!r}: {listing(found.values())}."
         table = table.without(list(found), note)
     if table.index is None:
         _refuse_unlabelled(table, name)

@@ -66,6 +66,12 @@ class Table(ABC):
         """Whether the index says more than the rows' positions."""
         return self.index is not None and not is_default(self.index)
 
+    @property
+    def has_ids(self) -> bool:
+        """Whether the index holds real ids, as opposed to row numbers in some order."""
+        index = self.index
+        return index is not None and (index.name is not None or index.dtype.kind not in "iu")
+
     def lookup(self, name: object) -> "tuple[pd.Series[Any], tuple[int, ...]] | None":
         """Return a column, a level of the index or a column of `obs`, and the columns it takes."""
         if found := self.names.find(name):
@@ -84,7 +90,8 @@ class Table(ABC):
     def outer_columns(self) -> Sequence[int]:
         """The named columns near either end, which is where ids are kept."""
         positions = range(len(self.labels) if self.named else 0)
-        return positions if len(positions) <= 2 * _EDGE else [*range(_EDGE), *positions[-_EDGE:]]
+        edge = _EDGE // 10 if self.sequential else _EDGE  # each then costs a row group's decoding
+        return positions if len(positions) <= 2 * edge else [*range(edge), *positions[-edge:]]
 
     @cached_property
     def named_as_labels(self) -> list[int]:
@@ -109,14 +116,16 @@ class Table(ABC):
     @cached_property
     def _row_labels(self) -> set[int]:
         named = self.named_as_labels
-        return {j for j in named if is_id_name(self.labels[j]) or self.could_label(j)}
+        return {j for j in named if is_id_name(self.labels[j]) or self.distinct(j)}
 
-    def could_label(self, position: int) -> bool:
-        """Say whether a column of words or whole numbers has no value twice."""
+    def distinct(self, position: int, share: float = 1) -> bool:
+        """Say whether a column has at least this share of as many values as cells."""
+        if self.numeric[position]:
+            head = self.numbers(np.array([position]), slice(GLANCE)).ravel().tolist()
+            if len(set(head)) < 0.75 * len(head):  # so most columns need not be read whole
+                return False
         values = self.column(position)
-        if values.iloc[:GLANCE].dropna().duplicated().any():
-            return False
-        return 0 < values.nunique() == values.count()
+        return values.nunique() >= share * values.count() > 0
 
     @abstractmethod
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:

@@ -23,7 +23,7 @@ def read_text(path: Path) -> str:
     else:
         raw = path.read_bytes()
     refuse_above(MAX_TEXT_BYTES, len(raw), *too_large)
-    text = raw and UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    text = raw and UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     if text and "\0" in text:
         raise ValueError("it holds bytes that are not text in UTF-8, UTF-16 or Windows-1252")
     return (text or "").rstrip("\x1a")

@@ -45,6 +45,7 @@ SAVED = {
     "titles": lambda t: f"Study, wave 2\n\nexported today\n{csv(t)}".encode(),
     "empty rows": lambda t: (below_header(t, ",,,,,,,") + "\n,,,,,,,\n").encode(),
     "units": lambda t: below_header(t, "ml,ml,ml,suv,suv,suv,years,").encode(),
+    "short footer": lambda t: f"{csv(t)}Total,1\n\nSource: Lyon, 2020, v2\n* draft".encode(),
     "no units": lambda t: below_header(t, ",-,-,-,-,-,-,").encode(),
     "footer": lambda t: (csv(t) + "Total,1,2,3,4,5,6,\nSource: the registry\n").encode(),
     "old Mac": lambda t: csv(t).replace("\n", "\r").encode(),

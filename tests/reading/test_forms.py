@@ -142,6 +142,7 @@ BAD = {
     "Too few rows": lambda t, p: read_study(t[:5], GLOBS),
     "at least two channels": lambda t, p: read_study({"mri": p["mri"]}),
     "'a' asks for column 'mri_7'.*Did you mean": lambda t, p: read_study(t, {"a": "mri_7"}),
+    "features seem to be in rows": lambda t, p: read_study(t.iloc[:, :6].T, GLOBS),
     "'mri_1' is used twice": lambda t, p: read_study(t, {**GLOBS, "again": ["mri_1"]}),
     "by the covariates": lambda t, p: read_study(t, {**GLOBS, "c": "age"}, covariates=["age"]),
     "no covariate column 'agee'": lambda t, p: read_study(t, GLOBS, covariates=["agee"]),

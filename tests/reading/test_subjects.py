@@ -53,6 +53,27 @@ def test_numbers_under_two_names_need_declaring_if_their_order_differs(
     assert_joined(files, parts, id=[left, right])
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "message"),
+    [
+        ({"key": [5003, *NUMBERS[1:]]}, {"key": NUMBERS}, "repeated ids: '5003'"),
+        ({"key": NUMBERS + 0.1}, {"key": NUMBERS + 0.1}, "different order"),
+        ({"x": WORDS}, {"y": [f"T{k}" for k in range(60)]}, "never observed together"),
+        ({"x": range(100, 160)}, {"y": range(900, 960)}, "may not agree"),
+    ],
+)
+def test_faulty_ids_never_fall_back_on_position(left, right, message, parts, tmp_path):
+    mri, pet = parts["mri"].assign(**left), shuffled(parts["pet"].assign(**right))
+    with pytest.raises(InputError, match=message):
+        read_study(save(tmp_path, mri=mri, pet=pet))
+
+
+def test_a_mapping_of_covariates_has_no_index_to_match(table, zscore):
+    data = table.set_axis(pd.Index(range(1, 61), name="subject"))
+    cohort, _ = read_study(data, GLOBS, covariates={"years": table.age.to_numpy()})
+    assert_allclose(zscore(cohort.sample.covariates[:, 0]), zscore(table.age))
+
+
 def test_a_column_of_ids_joins_an_index(parts):
     pet = shuffled(parts["pet"].assign(who=WORDS)).reset_index(drop=True)
     assert_joined({"mri": parts["mri"].set_axis(WORDS), "pet": pet}, parts)
@@ -77,6 +98,8 @@ def test_ids_are_not_matched_to_bare_row_numbers(parts):
     mri = parts["mri"].set_axis(pd.Index(range(1, 61), name="subject"))
     with pytest.raises(InputError, match="'pet' only by row numbers"):
         read_study({**parts, "mri": mri})
+    with pytest.raises(InputError, match="'pet' has no id column"):
+        read_study({"mri": mri, "pet": parts["pet"][5:]}, id="subject")
 
 
 def test_a_shared_column_in_another_order_stops_a_join_by_position(parts, tmp_path):
@@ -91,7 +114,7 @@ REPEATS = {
     "named": lambda t: t.assign(record_id=TWICE),
     "numbered": lambda t: t.assign(**{"Patient No": TWICE}),
     "beside distinct ids": lambda t: t.assign(sample_id=range(60), subject=TWICE),
-    "any id": lambda t: t.assign(mouse_id=TWICE),
+    "any id": lambda t: t.assign(MouseID=TWICE),
     "leading codes": lambda t: t.set_axis([f"M{k}" for k in TWICE]).reset_index(names="who"),
     "index": lambda t: t.set_axis(TWICE),
     "level": lambda t: t.assign(id=TWICE, visit=[1, 2] * 30).set_index(["id", "visit"]),

@@ -1,6 +1,8 @@
 """Find the ids to join on when the user named none."""
 
+from collections import Counter
 from collections.abc import Mapping
+from itertools import combinations
 
 import pandas as pd
 
@@ -8,12 +10,14 @@ from mc2vae_plugin.data.joining.subjects import comparable
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.numbers import is_number
-from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
+from mc2vae_plugin.reading.row_labels import CODE, is_id_name, is_saved_index
 from mc2vae_plugin.reading.table import GLANCE, Table
 from mc2vae_plugin.spelling import fold
 
 #: More columns of distinct whole numbers than this are ranks or counts, not ids.
 _MOST_IDS = 3
+#: A column with this share of distinct values is ids with a few mistakes, and is refused as such.
+_DISTINCT = 0.9
 #: With this many values, two columns do not hold each equally often by chance.
 _TELLING_LEVELS = 10
 
@@ -27,25 +31,31 @@ def evident_ids(tables: Mapping[str, Table], groups: object) -> dict[str, int]:
         return {name: keys[0]} if keys and table.column(keys[0]).nunique() == table.length else {}
     candidates = {name: _candidates(table) for name, table in tables.items()}
     found = _same_name(tables, candidates)
+    pool = [(name, ids) for name in tables for ids in candidates[name].values()]
+    pool += [(name, t.index) for name, t in tables.items() if t.index is not None and t.has_ids]
     for name, table in tables.items():
-        if name not in found and not _has_ids(table):
-            others = [ids for n in tables if n != name for ids in candidates[n].values()]
-            others += [t.index for t in tables.values() if t.index is not None and _has_ids(t)]
+        if name not in found and not table.has_ids:
+            others = [ids for n, ids in pool if n != name]
             alike = [
                 j for j, ids in candidates[name].items() if any(_alike(ids, x) for x in others)
             ]
-            if keys := [*_own_ids(table), *alike, *table.bookkeeping()]:
+            codes = [j for j, ids in candidates[name].items() if _are_codes(ids)]
+            if keys := [*_own_ids(table), *alike, *codes, *table.bookkeeping()]:
                 found[name] = keys[0]
     ids = {name: pd.Index(tables[name].column(j)) for name, j in found.items()}
-    if groups is not None:
-        ids = {name: x for name, x in ids.items() if fold(x.name) != fold(groups) or x.is_unique}
+    if not all(x.is_unique for x in ids.values()):
+        # Declared groups may repeat, and so may any column that agrees row by row.
+        agree = len(ids) > 1 and all(x.equals(next(iter(ids.values()))) for x in ids.values())
+        ids = {n: x for n, x in ids.items() if not agree and fold(x.name) != fold(groups)}
         found = {name: found[name] for name in ids}
     rest = [table for name, table in tables.items() if name not in found]
     # R counts rows from 1 and pandas from 0, and both count anew after a filter.
-    if len(found) + sum(map(_has_ids, rest)) < 2 or (ids and all(map(_counts_rows, ids.values()))):
+    if len(found) + sum(table.has_ids for table in rest) < 2 or (
+        ids and all(map(_counts_rows, ids.values()))
+    ):
         _refuse_other_order(tables)
         return {}
-    _refuse_two_numberings(ids, any(table.labelled and not _has_ids(table) for table in rest))
+    _refuse_two_numberings(ids, any(table.labelled and not table.has_ids for table in rest))
     return found
 
 
@@ -54,32 +64,25 @@ def has_own_ids(table: Table) -> bool:
     return bool(_own_ids(table) or table.bookkeeping())
 
 
-def _has_ids(table: Table) -> bool:
-    """Say whether the index holds real ids, as opposed to row numbers in some order."""
-    index = table.index
-    return index is not None and (index.name is not None or index.dtype.kind not in "iu")
-
-
 def _own_ids(table: Table) -> list[int]:
     """Return the columns that are ids by their name, or by leading with distinct words."""
     saved = {j for j in table.bookkeeping() if is_saved_index(table.labels[j])}
     named = sorted(table.bookkeeping() - saved, key=lambda j: (not is_id_name(table.labels[j]), j))
     first = int(0 in saved)
-    if named or first not in table.label_columns or table.numeric[first]:
+    if named or table.numeric[first : first + 1].all() or first not in table.label_columns:
         return named
     words = not any(is_number(str(value)) for value in table.column(first).iloc[:GLANCE])
-    return [first] if words and table.length > _TELLING_LEVELS and table.could_label(first) else []
+    return [first] if words and table.length > _TELLING_LEVELS and table.distinct(first) else []
 
 
 def _candidates(table: Table) -> dict[int, pd.Index]:
     """Return the columns that could be ids, whatever their names."""
-    columns = [j for j in table.label_columns if not is_saved_index(table.labels[j])]
-    columns = list(filter(table.could_label, columns)) if len(table.labels) > 1 else []
+    columns = sorted(table.bookkeeping()) if table.has_ids else table.label_columns
+    columns = [j for j in columns if not is_saved_index(table.labels[j])]
+    columns = [j for j in columns if table.distinct(j, _DISTINCT)] if len(table.labels) > 1 else []
     whole = [j for j in columns if table.numeric[j]]
     if len(whole) > _MOST_IDS or len(whole) == len(table.labels):
         columns = [j for j in columns if j in table.bookkeeping() or not table.numeric[j]]
-    if _has_ids(table):
-        columns = [j for j in columns if j in table.bookkeeping()]
     return {j: pd.Index(table.column(j).dropna()) for j in columns}
 
 
@@ -101,6 +104,13 @@ def _same_name(
 def _alike(a: pd.Index, b: pd.Index) -> bool:
     a, b = comparable({"a": a, "b": b}).values()
     return bool(2 * a.isin(b).sum() > min(len(a), len(b)))
+
+
+def _are_codes(ids: pd.Index) -> bool:
+    """Say whether labels are like S17, or are whole numbers without a break."""
+    if ids.dtype.kind in "iuf":
+        return bool(ids.max() - ids.min() + 1 == len(ids) > _TELLING_LEVELS)
+    return all(CODE.fullmatch(str(label)) for label in ids[:GLANCE])
 
 
 def _counts_rows(ids: pd.Index) -> bool:
@@ -125,16 +135,21 @@ def _refuse_two_numberings(ids: Mapping[str, pd.Index], row_numbers: bool) -> No
 
 def _refuse_other_order(tables: Mapping[str, Table]) -> None:
     """Before a join by position, look for a column that shows the rows to be in another order."""
-    seen: dict[str, tuple[str, int]] = {}
-    for name, table in tables.items():
-        for j in () if table.labelled else table.label_columns:
-            other, k = seen.setdefault(fold(table.labels[j]), (name, j))
-            if other == name or (table.numeric[j] and j not in table.bookkeeping()):
-                continue
-            a, b = (t.column(c).astype(str).tolist() for t, c in ((tables[other], k), (table, j)))
-            if a != b and len(set(a)) >= _TELLING_LEVELS and sorted(a) == sorted(b):
+    bare = {name: table for name, table in tables.items() if table.named and not table.labelled}
+    labels = {name: {t.labels[j] for j in t.outer_columns} for name, t in bare.items()}
+    holders = Counter(label for names in labels.values() for label in names)
+    sharing = [name for name in bare if any(holders[label] > 1 for label in labels[name])]
+    for pair in combinations(sharing, 2):
+        shared = labels[pair[0]] & labels[pair[1]]
+        # Tables that have most names in common may hold ranks, which differ only in order.
+        few = len(shared) <= _MOST_IDS and all(shared < labels[name] for name in pair)
+        for label in sorted(shared, key=str) if few else ():
+            columns = {n: pd.Index(bare[n].column(bare[n].labels.index(label))) for n in pair}
+            a, b = comparable(columns).values()
+            moved = not a.equals(b) and a.sort_values().equals(b.sort_values())
+            if moved and a.nunique() >= _TELLING_LEVELS:
                 raise InputError(
-                    f"Column {str(table.labels[j])!r} is in a different order in {other!r} and "
-                    f"{name!r}, so their rows cannot be matched by position. Name the subjects' "
-                    "column in id=, and the visits' in time= if subjects have several rows."
+                    f"Column {str(label)!r} is in a different order in {listing(pair)}, so their "
+                    "rows cannot be matched by position. Name the subjects' column in id=, and "
+                    "the visits' in time= if subjects have several rows."
                 )

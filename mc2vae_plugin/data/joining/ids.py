@@ -12,12 +12,11 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.cells import cell_text
-from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
+from mc2vae_plugin.reading.row_labels import CODE, is_id_name, is_saved_index
 from mc2vae_plugin.reading.table import GLANCE, Table
 from mc2vae_plugin.spelling import fold, suggestion
 
 _PLACE = re.compile(r"site|cent(er|re)|clinic|hospital|batch|plate|scanner|school|cohort")
-_CODE = re.compile(r"[A-Za-z]+[_-]?\d+")
 
 
 def label_subjects(tables: Mapping[str, Table], ids: list[Any], groups: object) -> list[str]:
@@ -27,7 +26,7 @@ def label_subjects(tables: Mapping[str, Table], ids: list[Any], groups: object) 
         wanted = [table.labels[evident[name]]] if name in evident else ids
         if found := next(filter(None, map(table.lookup, wanted)), None):
             _set_ids(name, table, *found)
-        elif ids and table.named and not table.labelled:
+        elif ids and table.named and not table.has_ids:
             raise InputError(
                 f"{name!r} has no id column {listing(ids)}. {suggestion(ids[0], table.labels)}"
             )
@@ -108,7 +107,7 @@ def refuse_repeated_subjects(name: str, table: Table, groups: object, declared: 
     """Raise if a column that nobody `declared` shows that some rows are one subject's."""
     positions = [j for j in table.named_as_labels if not is_saved_index(table.labels[j])]
     if table.named and len(table.labels) and not table.numeric[0]:
-        codes = all(_CODE.fullmatch(str(cell)) for cell in table.column(0).iloc[:GLANCE])
+        codes = all(CODE.fullmatch(str(cell)) for cell in table.column(0).iloc[:GLANCE])
         positions += [0] * codes
     columns = [pd.Index(table.column(j).dropna(), name=table.labels[j]) for j in positions]
     if isinstance(table.index, pd.MultiIndex):
