@@ -9,6 +9,8 @@ MAX_SUBJECTS = 100_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CHANNELS = 500
 MAX_LEVELS = 200
+#: Levels of a covariate.
+MAX_SITES = 1000
 #: Cells held in memory at once, as float64.
 MAX_CELLS = 1_000_000_000
 MAX_TEXT_BYTES = 2_000_000_000

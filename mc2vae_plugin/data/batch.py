@@ -19,6 +19,10 @@ class ChannelInfo:
     keeps_shape: bool = True
     #: (height, width) or (height, width, colours) for an image, whose pixels are the columns.
     image_shape: tuple[int, ...] | None = None
+    #: Whether every working column takes few values: binary, ordinal or categorical.
+    discrete: bool = False
+    #: For a channel of one binary column: the level that its working column rises with.
+    level: str | None = None
 
 
 @dataclass(frozen=True)

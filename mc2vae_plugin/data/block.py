@@ -13,10 +13,10 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, refuse_above
+from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, MAX_SITES, refuse_above
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, is_free_text, level_key, read_column
-from mc2vae_plugin.reading.table import Numbers, Rows, Table
+from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, level_key, read_column
+from mc2vae_plugin.reading.table import FrameTable, Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
 #: Marks a column of ids, dates or remarks, which no model can use.
@@ -53,6 +53,11 @@ class _Part:
         cells = self.table.length * len(self.columns)
         refuse_above(MAX_CELLS, cells, "cells to reorder", "Sort the files alike by id.")
         return self._read(slice(None))
+
+    def dtypes(self) -> list[Any]:
+        if isinstance(self.table, FrameTable):
+            return self.table.frame.dtypes.iloc[self.columns].tolist()
+        return [self._read(slice(1)).dtype] * len(self.columns)
 
     def take(self, rows: Rows) -> Numbers:
         if self.order is None:
@@ -126,6 +131,11 @@ class Block:
                     else self._match(j, values, table.decimal, declared, fitted.get(j))
                 )
 
+    @property
+    def dtypes(self) -> list[Any]:
+        """The columns' types as they were given."""
+        return [dtype for part in self._parts for dtype in part.dtypes()]
+
     def take(self, rows: Rows) -> Numbers:
         """Return the given subjects' cells."""
         return _side_by_side([part.take(rows) for part in self._parts])
@@ -147,11 +157,12 @@ class Block:
         )
         if found is None:
             return cells
-        if is_free_text(found, len(values)):
+        most = MAX_SITES if self.name is None else MAX_LEVELS
+        if len(found.levels) > min(most, max(10, len(values) // 2)):
             if named or kind or self.name is None:
                 raise InputError(
                     f"{where} has {len(found.levels):,} levels ({listing(found.levels, 3)}), and "
-                    f"the limit for a category is {MAX_LEVELS}, or half the subjects. Merge "
+                    f"the limit for a category is {most:,}, or half the subjects. Merge "
                     "levels, write it as numbers, name it in id=, or leave it out."
                 )
             self.categories[j] = FREE_TEXT
@@ -198,7 +209,7 @@ def _numbers_groups(table: Table, column: int) -> bool:
         return False
     values = table.column(column).dropna().astype(float)
     return bool((values % 1 == 0).all()) and 2 < values.nunique() <= min(
-        MAX_LEVELS, len(values) // 2
+        MAX_SITES, len(values) // 2
     )
 
 

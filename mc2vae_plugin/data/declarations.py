@@ -11,7 +11,16 @@ from mc2vae_plugin.names import Names
 from mc2vae_plugin.reading.cells import cell_text
 from mc2vae_plugin.spelling import fold, suggestion
 
-COLUMN_TYPES = ("continuous", "log", "binary", "ordinal", "censored", "categorical", "counts")
+COLUMN_TYPES = (
+    "continuous",
+    "ranked",
+    "log",
+    "binary",
+    "ordinal",
+    "censored",
+    "categorical",
+    "counts",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,16 @@ def numeric_codes(missing: Mapping[str, list[int] | None]) -> list[tuple[float, 
     """Return the entries of `Declared.missing` that are numbers."""
     number = re.compile(r"[+-]?(\d+\.?\d*(e[+-]?\d+)?|inf)")
     return [(float(code), where) for code, where in missing.items() if number.fullmatch(code)]
+
+
+def with_codes(
+    missing: Mapping[str, list[int] | None], codes: Iterable[tuple[str, int]]
+) -> dict[str, list[int] | None]:
+    """Return `Declared.missing` with further (code, column) pairs."""
+    added: dict[str, set[int]] = {}
+    for code, column in codes:
+        added.setdefault(fold(code), set(missing.get(fold(code)) or ())).add(column)
+    return {**missing, **{code: sorted(columns) for code, columns in added.items()}}
 
 
 def read_declarations(

@@ -7,30 +7,20 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import FREE_TEXT
-from mc2vae_plugin.data.draft import (
+from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.data.survey import (
     BINARY,
     CENSORED,
+    CONTINUOUS,
     COUNTS,
     KINDS,
-    LOG,
     ORDINAL,
-    UNDECIDED,
+    RANKED,
     ColumnSurvey,
 )
-from mc2vae_plugin.data.scale import ChannelScale, Columns
-from mc2vae_plugin.data.treatments.codes import zero_filled_rows
-from mc2vae_plugin.data.treatments.counts import MIN_NONZERO, Counts
-from mc2vae_plugin.data.treatments.fences import (
-    NO_LIMITS,
-    Fences,
-    RowFence,
-    far_rows,
-    fit_limits,
-    row_sizes,
-)
-from mc2vae_plugin.data.treatments.logs import Logs, prefer_logs
-from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
-from mc2vae_plugin.data.treatments.ranked import Ranked
+from mc2vae_plugin.data.treatments.codes import Code
+from mc2vae_plugin.data.treatments.counts import MIN_COLUMNS, MIN_NONZERO, Counts
 from mc2vae_plugin.data.treatments.redundancy import (
     Rebuild,
     Relation,
@@ -38,13 +28,15 @@ from mc2vae_plugin.data.treatments.redundancy import (
     find_copies,
 )
 from mc2vae_plugin.data.treatments.scores import NormalScores
+from mc2vae_plugin.data.treatments.statistics import ColumnStats, column_stats
+from mc2vae_plugin.data.treatments.tails import OPEN, Tails
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.table import Numbers
 
-#: A narrower channel also consults the other channels about its logarithms.
-_SELF_SUFFICIENT = 3
 _MIN_OBSERVED = 3
+#: No group of real subjects has its median this many standard deviations from the study's mean.
+_USUAL = 5.0
 
 
 @dataclass(frozen=True)
@@ -59,144 +51,101 @@ class ScaledSample:
     fingerprints: Floats
     #: The columns that are too varied to equal another by chance.
     distinctive: Bools
-    codes: Sequence[tuple[str, int, int]] = ()
-    wild_cells: int = 0
-    #: Subjects whose cells are all 0, which may or may not stand for an absent channel.
-    zero_rows: int = 0
+    codes: Sequence[Code] = ()
+    #: The cells whose tails were pulled in.
+    far_cells: int = 0
 
 
 def learn_images(columns: Columns, raw: Numbers) -> ScaledSample:
     """Centre each pixel and give all one scale, so that the picture keeps its contrast."""
     x = np.asarray(columns.without_codes(raw), dtype=float)
     columns.refuse_infinities(x)
-    profile, width = profile_columns(x), x.shape[1]
-    centre = np.nan_to_num(profile.centre)
-    spread = np.full(width, np.sqrt(np.mean((profile.spread * profile.varies) ** 2)) or 1.0)
+    stats, width = column_stats(x), x.shape[1]
+    spread = np.full(width, np.sqrt(np.mean((stats.spread * stats.varies) ** 2)) or 1.0)
     scale = ChannelScale(
         columns=columns,
-        fences=Fences(np.repeat(NO_LIMITS, width, axis=1)),
-        centre=centre,
+        centre=np.nan_to_num(stats.centre),
         spread=spread,
-        kept=np.arange(width if profile.varies.any() else 0),
+        kept=np.arange(width if stats.varies.any() else 0),
+        usual=np.repeat([[np.nanmin(stats.low)], [np.nanmax(stats.high)]], width, axis=1),
     )
-    return ScaledSample(
-        scale, scale.apply(x), profile, profile.fingerprints(), np.zeros(width, bool)
-    )
+    return ScaledSample(scale, scale.apply(x), stats, stats.fingerprints(), np.zeros(width, bool))
 
 
-def learn(draft: ColumnSurvey, others: Sequence[ColumnSurvey]) -> ScaledSample:
-    """Finish a draft, consulting the study's `others` if it has too few columns of its own."""
-    logs = _settle_logs(draft, others)
-    fences, x, linear = Fences(draft.limits), draft.x, draft.profile
-    wild = np.zeros(len(draft.kinds), dtype=int)
-    if ((linear.low < draft.limits[0]) | (linear.high > draft.limits[3])).any():
-        cells = fences.wild(x, whole_rows=not draft.is_covariates)
-        x, wild = np.where(cells, np.nan, x), cells.sum(axis=0)
-        linear = profile_columns(x)
+def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
+    """Fit a surveyed channel's steps, given which of its undecided columns are to be `ranked`."""
+    x, stats, bounds = survey.x, survey.stats, survey.bounds
+    kinds = survey.kinds if ranked is None else np.where(ranked, RANKED, survey.kinds)
+    linear, far = stats, np.zeros(len(kinds), dtype=int)
+    if ((stats.low < bounds[0]) | (stats.high > bounds[1])).any():
+        # One subject who is far out in two columns would make them look like copies.
+        cells = (x < bounds[0]) | (x > bounds[1])
+        linear, far = (
+            column_stats(np.where(cells, np.nan, x)),
+            cells.sum(axis=0) * (kinds != RANKED),
+        )
     fingerprints = linear.fingerprints()
-    usable, relations, dropped = _prune(draft, x, linear, fingerprints)
-    kept = np.flatnonzero(usable)
+    usable, relations, dropped = _prune(survey, x, linear, fingerprints)
 
-    logs = logs.subset(usable[logs.columns]) if logs else None
-    scores, counts = _fit_scores(draft, x, usable), _fit_counts(draft, x, usable)
-    final = linear
-    if steps := [step for step in (logs, scores, counts) if step]:
-        x = x.copy()
-        for step in steps:
-            x[:, step.columns] = step.forward(x.take(step.columns, axis=1))
-        final = profile_columns(x)
-    row_fence, fenced = _fence_rows(draft, x, final, usable)
-    wild += final.count - fenced.count
+    tails = Tails(np.where(kinds == RANKED, [[-OPEN], [OPEN]], bounds))
+    scores, counts = _fit_scores(x, kinds, usable), _fit_counts(survey, usable)
+    final = stats
+    if scores or counts or far.any():
+        x = np.array(tails.forward(x) if far.any() else x)
+        for step in (scores, counts):
+            if step:
+                x[:, step.columns] = step.forward(x.take(step.columns, axis=1))
+        final = column_stats(x)
 
-    treatments, remarks = _describe(draft, usable, dropped, wild)
+    reach = np.where(kinds <= CONTINUOUS, _USUAL * stats.spread, 0)
+    usual = [np.fmin(stats.low, stats.centre - reach), np.fmax(stats.high, stats.centre + reach)]
+    treatments, remarks = _describe(survey, kinds, usable, dropped, far * usable)
     scale = ChannelScale(
-        columns=draft.columns,
-        indicators=draft.indicators,
-        fences=fences,
-        logs=logs,
+        columns=survey.columns,
+        indicators=survey.indicators,
+        tails=tails,
         scores=scores,
         counts=counts,
-        centre=fenced.centre,
-        spread=fenced.spread,
-        row_fence=row_fence,
-        kept=kept,
+        centre=final.centre,
+        spread=final.spread,
+        kept=np.flatnonzero(usable),
+        usual=np.where(usable & (kinds != COUNTS), usual, [[-OPEN], [OPEN]]),
         rebuild=Rebuild.fit(relations, linear.centre, linear.spread) if relations else None,
         treatments=treatments,
         remarks=remarks,
     )
-    values = fenced.standardised(None if usable.all() else kept)
-    distinctive = usable & (linear.count > 12 * draft.kurtosis)
-    zero_rows = zero_filled_rows(draft.x, draft.profile) if draft.suspects.any() else 0
-    seen = (draft.codes, int(wild.sum()), zero_rows)
+    values = final.standardised(None if usable.all() else scale.kept)
+    distinctive = usable & (linear.count > 12 * survey.kurtosis)
+    seen = survey.codes, int(far @ usable)
     return ScaledSample(scale, values, linear, fingerprints, distinctive, *seen)
 
 
-def _fence_rows(
-    draft: ColumnSurvey, x: Floats, profile: ColumnStats, usable: Bools
-) -> tuple[RowFence | None, ColumnStats]:
-    """Return a row fence if some subjects need one, and the profile of `x` without them."""
-    if draft.is_covariates or not draft.suspects.any():
-        return None, profile
-    columns = np.flatnonzero(usable & ((draft.kinds == UNDECIDED) | (draft.kinds == LOG)))
-    if len(columns) < _SELF_SUFFICIENT:
-        return None, profile
-    sizes = row_sizes(profile.standardised(columns))
-    if not np.nanmax(sizes) > 3 or not (far := far_rows(sizes)).any():
-        return None, profile
-    rest = profile_columns(np.where(far[:, None], np.nan, x))
-    sizes = row_sizes(((x - rest.centre) / rest.spread)[:, columns])
-    inner, outer = np.nanmax(sizes[~far]), sizes[far].min()
-    if not (inner < outer and rest.varies[usable].all()):
-        return None, profile
-    return RowFence(columns, np.array([(inner + outer) / 2])), rest
-
-
-def _fit_scores(draft: ColumnSurvey, x: Floats, usable: Bools) -> NormalScores | None:
-    kinds = draft.kinds
-    scored = (usable & ((kinds == BINARY) | (kinds == ORDINAL) | (kinds == CENSORED))).nonzero()[0]
-    discrete = {int(j): bool(kinds[j] != CENSORED) for j in scored}
-    return NormalScores.fit(x, discrete) if discrete else None
-
-
-def _fit_counts(draft: ColumnSurvey, x: Floats, usable: Bools) -> Counts | None:
-    columns = (usable & (draft.kinds == COUNTS)).nonzero()[0]
+def _fit_scores(x: Floats, kinds: Ints, usable: Bools) -> NormalScores | None:
+    columns = np.flatnonzero(usable & (kinds >= RANKED) & (kinds <= CENSORED))
     if not len(columns):
         return None
-    if len(columns) < 3:
+    return NormalScores.fit(x[:, columns], columns, np.isin(kinds[columns], [BINARY, ORDINAL]))
+
+
+def _fit_counts(survey: ColumnSurvey, usable: Bools) -> Counts | None:
+    columns = np.flatnonzero(usable & (survey.kinds == COUNTS))
+    if not len(columns):
+        return None
+    if len(columns) < MIN_COLUMNS:
         raise InputError(
-            f"Channel {draft.columns.channel!r} has {len(columns)} usable column(s) of counts, too "
-            'few to estimate a depth from. Declare them as "log" or "continuous" instead.'
+            f"Channel {survey.columns.channel!r} has {len(columns)} usable column(s) of counts, "
+            'too few to estimate a depth from. Declare them as "log" or "continuous" instead.'
         )
-    return Counts.fit(x.take(columns, axis=1), columns)
-
-
-def _settle_logs(draft: ColumnSurvey, others: Sequence[ColumnSurvey]) -> Logs | None:
-    """Return the proposed logarithms that are taken, and move those columns' fences."""
-    if not draft.proposed:
-        return None
-    columns, (own_columns, peers) = draft.proposed.columns, draft.peers
-    own = peers[:, :, columns] if len(own_columns) == len(draft.kinds) else draft.forms(columns)
-    one_latent = len(own_columns) >= _SELF_SUFFICIENT
-    if not one_latent:
-        peers = np.concatenate([peers, *(o.peers[1] for o in others if o is not draft)], axis=2)
-    itself = np.zeros((len(columns), peers.shape[2]), dtype=bool)
-    itself[:, : len(own_columns)] = columns[:, None] == own_columns
-    taken = prefer_logs(own, peers, itself, one_latent) | (draft.kinds[columns] == LOG)
-    if not taken.any():
-        return None
-    logs = draft.proposed.subset(taken)
-    y = logs.forward(draft.x[:, logs.columns])
-    limits = logs.backward(fit_limits(y, Ranked(y)))
-    draft.kinds[logs.columns], draft.limits[:, logs.columns] = LOG, limits
-    return logs
+    survey.columns.refuse_negative_counts(survey.stats.low[columns], survey.source[columns])
+    return Counts.fit(survey.x.take(columns, axis=1), columns)
 
 
 def _prune(
-    draft: ColumnSurvey, x: Floats, linear: ColumnStats, fingerprints: Floats
+    survey: ColumnSurvey, x: Floats, linear: ColumnStats, fingerprints: Floats
 ) -> tuple[Bools, list[Relation], dict[int, str]]:
     """Return the columns to keep, how to rebuild the redundant ones, and why each other goes."""
     usable = linear.varies & (linear.count >= _MIN_OBSERVED)
-    counted = draft.kinds == COUNTS
+    counted = survey.kinds == COUNTS
     if counted.any():
         usable &= ~counted | ((x > 0).sum(axis=0) >= MIN_NONZERO)
     dropped = {}
@@ -206,35 +155,35 @@ def _prune(
     relations = find_copies(linear.z, fingerprints, usable)
     for relation in relations:
         usable[relation.target] = False
-    relations += find_combinations(linear.z, linear.gaps, usable, rounded=not draft.is_covariates)
+    relations += find_combinations(linear.z, linear.gaps, usable, rounded=not survey.is_covariates)
     for relation in relations:
         usable[relation.target] = False
-        sources = dict.fromkeys(draft.columns.labels[j] for j in draft.source[relation.sources])
+        sources = dict.fromkeys(survey.columns.labels[j] for j in survey.source[relation.sources])
         kind = "duplicate" if len(relation.sources) == 1 else "linear combination"
         dropped[relation.target] = f"{kind} of {listing(sources)}"
     return usable, relations, dropped
 
 
 def _describe(
-    draft: ColumnSurvey, usable: Bools, dropped: dict[int, str], wild: Ints
+    survey: ColumnSurvey, kinds: Ints, usable: Bools, dropped: dict[int, str], far: Ints
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Return `ChannelScale.treatments` and `.remarks`."""
-    if not (dropped or draft.codes or draft.kinds.any() or wild.any()):
+    if not (dropped or survey.codes or kinds.any() or far.any()):
         return {}, {}
-    source = draft.source.tolist()
-    treatments = {source[j]: KINDS[draft.kinds[j]] for j in np.flatnonzero(draft.kinds > 1)}
+    source = survey.source.tolist()
+    treatments = {source[j]: KINDS[kinds[j]] for j in np.flatnonzero(kinds > CONTINUOUS)}
     remarks: dict[int, list[str]] = {}
-    surviving = set(draft.source[usable].tolist()) if dropped else set()
+    surviving = set(survey.source[usable].tolist()) if dropped else set()
     for j, reason in dropped.items():
         if source[j] in surviving:
             reason = f"a level is left out ({reason})"
         else:
             treatments[source[j]] = "dropped"
-        if draft.columns.categories.get(source[j]) == FREE_TEXT:
+        if survey.columns.categories.get(source[j]) == FREE_TEXT:
             reason = "ids, dates or free text"
         remarks[source[j]] = [reason]
-    for code, column, cells in draft.codes:
-        remarks.setdefault(column, []).append(f"{code} read as missing in {cells:,} cell(s)")
-    for k in np.flatnonzero(wild):
-        remarks.setdefault(source[k], []).append(f"{wild[k]:,} wild value(s) read as missing")
+    for text, column, cells, _ in survey.codes:
+        remarks.setdefault(column, []).append(f"{text} read as missing in {cells:,} cell(s)")
+    for k in np.flatnonzero(far):
+        remarks.setdefault(source[k], []).append(f"{far[k]:,} far value(s) pulled in")
     return treatments, {j: "; ".join(parts) for j, parts in remarks.items()}

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 
 from mc2vae_plugin.data.block import describe_column
+from mc2vae_plugin.data.columns import Columns
 from mc2vae_plugin.data.grouping import Selection, is_pair, select, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, Tables
-from mc2vae_plugin.data.scale import Columns
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.table import Table

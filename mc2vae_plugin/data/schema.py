@@ -1,21 +1,19 @@
 """What was learnt about a study's columns, for use on new data and for the way back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
-from mc2vae_plugin.data.block import Block
-from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.layout import AlignedColumns, open_input
 from mc2vae_plugin.data.matching import match_columns
+from mc2vae_plugin.data.prepared import Prepared, refuse_other_units
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.state import scale_from_state, scale_state
 from mc2vae_plugin.errors import InputError
@@ -66,7 +64,7 @@ class Schema:
         rows += [(name, name, "dropped", reason) for name, reason in self.dropped.items()]
         return pd.DataFrame(rows, columns=["channel", "column", "treatment", "note"])
 
-    def prepare(self, data: Any, covariates: Any = None) -> "Prepared":
+    def prepare(self, data: Any, covariates: Any = None) -> Prepared:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
         known = self.covariate_scale.columns if self.covariate_scale else None
@@ -89,8 +87,13 @@ class Schema:
         rows = sample_rows(len(index), sum(len(block.labels) for block in blocks.values()))
         cells = {name: block.take(rows) for name, block in blocks.items()}
         scales = self.scales, self.covariate_scale
-        sample = to_batch(*scales, cells, given.take(rows) if given else None)
-        return Prepared(self, assemble(*scales, blocks, given, sample, index), blocks)
+        covariate_cells = given.take(rows) if given else None
+        sample = to_batch(*scales, cells, covariate_cells)
+        for name, raw in cells.items():
+            refuse_other_units(self.scales[name], raw)
+        if self.covariate_scale and covariate_cells is not None:
+            refuse_other_units(self.covariate_scale, covariate_cells)
+        return Prepared(self.scales, assemble(*scales, blocks, given, sample, index), blocks)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.
@@ -115,29 +118,3 @@ class Schema:
         covariates = next((s for s in scales if s.columns.channel is None), None)
         plain = (state[name] for name in ("dropped", "id", "table_labels"))
         return cls(by_name, covariates, tuple(state["notes"]), *plain)
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """New data on the working scale, and its way back to the user's units."""
-
-    schema: Schema
-    cohort: Cohort
-    blocks: Mapping[str, Block]
-
-    def original(self, name: str) -> Any:
-        """Return a channel as it was given, a row a subject, with NaN for missing codes."""
-        columns = self.schema.scales[name].columns
-        if name not in self.blocks:
-            gaps = np.full((len(self.cohort), len(columns.labels)), np.nan)
-            return columns.present(gaps, self.cohort.index)
-        cells = np.array(columns.without_codes(self.blocks[name].take(slice(None))), dtype=float)
-        as_given = replace(columns, categories=columns.categories | self.blocks[name].categories)
-        return as_given.present(cells, self.cohort.index)
-
-    def restore(self, name: str, values: Floats) -> Any:
-        """Return all subjects' (n, p) working values in the user's units, at their own depths."""
-        scale, depth = self.schema.scales[name], None
-        if scale.counts and name in self.blocks:
-            depth = scale.depth(self.blocks[name].take(slice(None)))
-        return scale.columns.present(scale.restore(values, depth), self.cohort.index)

@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from mc2vae_plugin.data.scale import ChannelScale, Columns
+from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.format1 import FencesAndLogs, upgrade
+from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.treatments.counts import Counts
-from mc2vae_plugin.data.treatments.fences import Fences, RowFence
 from mc2vae_plugin.data.treatments.indicators import Indicators
-from mc2vae_plugin.data.treatments.logs import Logs
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
 from mc2vae_plugin.data.treatments.scores import NormalScores
-from mc2vae_plugin.data.treatments.squares import Squares
+from mc2vae_plugin.data.treatments.tails import Tails
+from mc2vae_plugin.data.treatments.terms import Terms
 from mc2vae_plugin.reading.cells import Categories
 
 #: Every field of these is an array.
 _STEPS: dict[str, Any] = {
     "indicators": Indicators,
-    "fences": Fences,
-    "logs": Logs,
+    "format1": FencesAndLogs,
+    "tails": Tails,
     "scores": NormalScores,
     "counts": Counts,
-    "row_fence": RowFence,
     "rebuild": Rebuild,
-    "squares": Squares,
+    "terms": Terms,
 }
-_ARRAYS = ("centre", "spread", "kept")
+_ARRAYS = ("centre", "spread", "kept", "usual")
 _BY_COLUMN = ("treatments", "remarks")
 
 
@@ -63,11 +63,12 @@ def scale_from_state(
         {j: Categories(tuple(levels), ordered) for j, levels, ordered in state["categories"]},
         state["missing"],
     )
-    parts: dict[str, Any] = {}
-    for name in state["steps"]:
-        kind = _STEPS[name]
-        parts[name] = kind(*(arrays[f"{prefix}{name}.{f.name}"] for f in fields(kind)))
-    parts |= {name: arrays[prefix + name] for name in _ARRAYS}
+    own = {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
+    parts = upgrade(own) if "fences" in state["steps"] else {}
+    for name, kind in _STEPS.items():
+        if name in state["steps"]:
+            parts[name] = kind(*(own[f"{name}.{f.name}"] for f in fields(kind)))
+    parts |= {name: own[name] for name in _ARRAYS if name not in parts}
     parts |= {name: dict(state[name]) for name in _BY_COLUMN}
     return ChannelScale(columns=columns, **parts)
 

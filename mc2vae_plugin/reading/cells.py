@@ -10,7 +10,6 @@ import pandas as pd
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.limits import MAX_LEVELS
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.numbers import is_number, parse_numbers
 from mc2vae_plugin.spelling import fold
@@ -157,11 +156,6 @@ def level_key(value: object) -> str:
     text = cell_text(value)
     # Letter case is all that separates the genotypes AA, Aa and aa.
     return text if re.fullmatch(r"(?i)([a-z])\1", text) else fold(text)
-
-
-def is_free_text(categories: Categories, subjects: int) -> bool:
-    """Say whether a column has too many levels to be a category."""
-    return len(categories.levels) > min(MAX_LEVELS, max(10, subjects // 2))
 
 
 def _factorize(values: "pd.Series[Any]", where: str) -> tuple[Ints, list[Any]]:

@@ -1,14 +1,14 @@
-"""Ids, category codes and depths are recognised by what the columns hold, whatever their names."""
+"""Ids and depths are recognised by what the columns hold, whatever their names."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.decomposition import FactorAnalysis
 
-from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.data.study import read_study
-from mc2vae_plugin.data.treatments.groups import _lack_of_fit
+from mc2vae_plugin.data.treatments.depth import _bic
 from mc2vae_plugin.errors import InputError
 
 N = 600
@@ -47,33 +47,11 @@ def test_ranks_are_not_ids(width, parts):
     assert cohort.sample.channels["pet"].shape == (60, width)
 
 
-def test_a_covariate_is_a_category_if_no_line_fits_its_effect(rng):
-    clinic, visits = rng.integers(1, 6, (2, N))
-    shift = np.array([0, 1, -1, 0.5, -0.5, 0])[clinic] + 0.5 * visits
-    data = {"x": shift[:, None] + rng.normal(size=(N, 4))}
-    known = pd.DataFrame({"clinic": np.where(np.arange(N) < 9, -99, clinic), "visits": visits})
-    found = treatments(data, covariates=known)
-    assert (found["clinic"], found["visits"]) == ("categorical", "continuous")
-    cohort, schema = read_study(data, covariates=known, min_channels=1)
-    assert len(cohort.covariates) == 4 + 1
-    assert any("-99" in note for note in schema.notes)
-    assert_allclose(schema.prepare(data, known).cohort.sample.covariates, cohort.sample.covariates)
-    declared = treatments(data, covariates=known, column_types={"clinic": "continuous"})
-    assert declared["clinic"] == "continuous"
-
-
-def test_lack_of_fit_is_the_textbook_test(rng):
-    code, x = rng.integers(0, 4, 50), rng.normal(size=50)
-    levels = np.arange(4.0)
-    within = sum(((x[code == k] - x[code == k].mean()) ** 2).sum() for k in levels)
-    by_line = ((x - np.polyval(np.polyfit(code, x, 1), code)) ** 2).sum()
-    expected = stats.f.sf((by_line - within) / 2 / (within / 46), 2, 46)
-    assert_allclose(_lack_of_fit(1.0 * (levels[:, None] == code), levels, x[:, None]), expected)
-
-
-def test_a_narrow_panel_loses_its_depth(rng):
+@pytest.mark.parametrize("width", [7, 12])
+def test_a_narrow_panel_loses_its_depth(width, rng):
     latent, depth = rng.normal(size=(2, N, 1))
-    x = rng.poisson(np.exp(np.linspace(1, 4, 12) + latent * rng.normal(0, 0.6, 12) + 0.6 * depth))
+    loadings = 0.6 * (-1) ** np.arange(width)
+    x = rng.poisson(np.exp(np.linspace(1, 4, width) + latent * loadings + 0.6 * depth))
     cohort, schema = read_study({"x": x}, min_channels=1)
     assert set(schema.table.treatment) == {"counts"}
     assert np.abs(np.corrcoef(depth.T, cohort.sample.channels["x"].T)[0, 1:]).max() < 0.15
@@ -84,7 +62,7 @@ def test_a_latent_that_raises_all_counts_is_no_depth(private, rng):
     latent, other = rng.normal(size=(2, N, 1))
     rate = np.linspace(0, 2, 12) + latent * rng.uniform(0.5, 0.9, 12)
     x = rng.poisson(np.exp(rate + private * other * rng.normal(size=12)))
-    assert set(treatments({"x": x}).values()) == {"ordinal"}
+    assert set(treatments({"x": x}).values()) <= {"ordinal", "ranked", "censored"}
 
 
 def test_columns_can_be_picked_by_mask_and_covariates_by_set(table):
@@ -92,21 +70,6 @@ def test_columns_can_be_picked_by_mask_and_covariates_by_set(table):
     cohort, _ = read_study(table, masks, covariates={"age"}, missing=[None, np.nan])
     assert cohort.channels[1].columns == ("pet_1", "pet_2", "pet_3")
     assert cohort.covariates == ("age",)
-
-
-@pytest.mark.parametrize(("bend", "expected"), [(0, ("age",)), (0.4, ("age", "age^2"))])
-def test_a_covariate_gets_a_square_only_if_its_effect_is_curved(bend, expected, rng, zscore):
-    age = rng.normal(size=N)
-    data = {"x": (age + bend * age**2)[:, None] + rng.normal(size=(N, 4))}
-    known = pd.DataFrame({"age": 70 + 8 * age})
-    cohort, schema = read_study(data, covariates=known, min_channels=1)
-    assert cohort.covariates == expected
-    inside = np.abs(zscore(age)) < 4
-    powers = np.vander(age, len(expected) + 1)[inside]
-    assert np.linalg.lstsq(powers, cohort.sample.covariates[inside])[1].max() < 1e-12
-    loaded = Schema.from_state(*schema.state())
-    assert_allclose(loaded.prepare(data, known).cohort.sample.covariates, cohort.sample.covariates)
-    assert loaded.prepare(data).cohort.sample.covariates.shape == (N, len(expected))
 
 
 @pytest.mark.parametrize("decimals", [1, 2])
@@ -143,9 +106,29 @@ def test_spaces_part_the_columns_of_a_file_without_other_marks(writer, parts, tm
     assert_allclose(cohort.sample.channels["mri"], zscore(mri), atol=1e-9)
 
 
-def test_subjects_who_are_zero_throughout_are_pointed_out(rng):
-    x = 100 + 10 * (rng.normal(size=(N, 1)) + rng.normal(size=(N, 4)))
-    x[:90] = 0
-    (note,) = read_study({"x": x}, min_channels=1)[1].notes
-    assert note.startswith("90 subjects are 0 in every column of channel 'x'")
-    assert not read_study({"x": x}, missing=[0], min_channels=1)[1].notes
+def test_whole_number_assays_keep_their_level(rng):
+    level, contrast = rng.normal(size=(2, N, 1))
+    # Three readings each of two pressures vary far less than counts would.
+    logs = np.repeat([4.8, 4.2], 3) + 0.13 * level + 0.08 * contrast * np.repeat([1, -1], 3)
+    pressures = np.exp(logs + 0.03 * rng.normal(size=(N, 6))).round()
+    logs = rng.normal(16, 1, 60) + 0.6 * level + contrast * rng.normal(0, 0.4, 60)
+    intensities = np.exp(logs + 0.5 * rng.normal(size=(N, 60))).round()
+    raised = rng.poisson(np.exp(rng.uniform(1, 3, 40) + level * rng.uniform(0.4, 0.9, 40)))
+    for x in (pressures, intensities, intensities * (rng.random((N, 60)) > 0.15), raised):
+        assert "counts" not in treatments({"x": x}).values()
+
+
+def test_a_level_that_could_be_depth_or_signal_must_be_declared(rng):
+    level, contrast = rng.normal(size=(2, N, 1))
+    logs = rng.normal(7, 0.3, 60) + 0.6 * level + contrast * rng.normal(0, 0.4, 60)
+    x = np.exp(logs + 0.4 * rng.normal(size=(N, 60))).round()
+    with pytest.raises(InputError, match=r'column_types={"x": "counts"} or {"x": "log"}'):
+        treatments({"x": x})
+    assert set(treatments({"x": x}, column_types={"x": "counts"}).values()) == {"counts"}
+
+
+def test_the_fit_of_a_factor_model_agrees_with_scikit_learn(rng):
+    x = rng.normal(size=(N, 2)) @ rng.uniform(0.3, 1, (2, 8)) + rng.normal(size=(N, 8))
+    z = stats.zscore(x)
+    deviance = -2 * FactorAnalysis(1, tol=1e-6).fit(z).score(z) - 8 * np.log(2 * np.pi)
+    assert_allclose(_bic(z.T @ z / N, N, np.empty((8, 0)), 1), N * deviance + 8 * np.log(N))

@@ -1,6 +1,7 @@
 """New data, the way back to the user's units, and saving."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,9 +48,11 @@ def test_a_saved_schema_repeats_the_fit_and_restores_the_input(mixed, table):
     for name, frame in mixed.items():
         z = cohort.sample.channels[name]
         assert_allclose(prepared.cohort.sample.channels[name], z, atol=1e-9)
-        given = frame.astype({"stage": object} if name == "clinic" else float).replace(-99, np.nan)
-        for back in (prepared.original(name), prepared.restore(name, z)):
-            assert_frame_equal(back, given, check_dtype=False, check_column_type=False, atol=1e-7)
+        given = frame.replace({"item": {-99: np.nan}})
+        assert_frame_equal(prepared.original(name), given, check_column_type=False)
+        given = given.astype({"stage": object} if name == "clinic" else float)
+        back = prepared.restore(name, z)
+        assert_frame_equal(back, given, check_dtype=False, check_column_type=False, atol=1e-7)
 
 
 def test_a_subjects_values_do_not_depend_on_the_other_new_subjects(mixed):
@@ -89,6 +92,9 @@ def test_absent_channels_and_covariates_are_gaps(table, parts):
         (lambda c: {"clinic": c.assign(city="Bern")}, "level.* 'Bern'"),
         (lambda c: {"clinic": c.assign(plain="high")}, "'plain' .* 'high'"),
         (lambda c: {"clinic": c.assign(plain=np.inf)}, "infinite"),
+        (lambda c: {"clinic": c.assign(plain=c.plain + 30)}, "'plain' .* other units"),
+        (lambda c: {"clinic": c.assign(assay=c.assay * 1000)}, "'assay' .* other units"),
+        (lambda c: {"rna": -np.ones((5, 50))}, "negative"),
         (lambda c: {"rna": np.ones((5, 49))}, "49 column"),
         (lambda c: c.add_prefix("x"), "none of the model's columns"),
     ],
@@ -96,3 +102,61 @@ def test_absent_channels_and_covariates_are_gaps(table, parts):
 def test_new_data_is_checked_against_the_fitted_columns(change, message, mixed):
     with pytest.raises(InputError, match=message):
         read_study(mixed)[1].prepare(change(mixed["clinic"]))
+
+
+def test_other_units_are_refused_but_unusual_subjects_are_not(rng):
+    x = rng.normal(size=(300, 1)) + 0.5 * rng.normal(size=(300, 5))
+    age = pd.DataFrame({"age": rng.normal(60, 10, 300)})
+    schema = read_study({"x": x}, covariates=age, min_channels=1)[1]
+    for data, known in ((x / 1000, age), (x * 1000, age), (x[:1] + 99, age[:1]), (x, age * 365)):
+        with pytest.raises(InputError, match="other units"):
+            schema.prepare({"x": data}, known)
+    sickest, slip = x[np.argsort(x.sum(axis=1))[-25:]], x[:1] * [1e6, 1, 1, 1, 1]
+    for data in (sickest, slip, x + 3, 0 * x):
+        assert np.isfinite(schema.prepare({"x": data}).cohort.sample.channels["x"]).all()
+
+
+def test_changed_subjects_keep_their_types_their_tails_and_small_shifts(rng):
+    x = rng.normal(size=(3000, 1)) + rng.normal(size=(3000, 4))
+    frame = pd.DataFrame(
+        {
+            "real": np.r_[1e6, x[1:, 0]],
+            "whole": (50 + 5 * x[:, 1]).astype("int16"),
+            "flag": x[:, 2] > 0,
+            "stage": pd.cut(x[:, 3], [-99, -1, 1, 99], labels=[*"abc"]),
+        }
+    )
+    prepared = read_study({"x": frame}, min_channels=1)[1].prepare({"x": frame})
+    z, rows = prepared.cohort.sample.channels["x"], np.arange(3000) < 2500
+    assert_frame_equal(prepared.changed("x", z, rows, rng), frame)
+    moved = prepared.changed("x", z + 0.03, rows, rng)
+    assert moved.dtypes.equals(frame.dtypes)
+    assert_frame_equal(moved[2500:], frame[2500:])
+    assert_allclose((moved.real - frame.real)[rows], 0.03 * x[:, 0].std(), rtol=0.02)
+    assert_allclose((moved.whole - frame.whole)[rows].mean(), 0.03 * frame.whole.std(), rtol=0.15)
+
+
+def test_a_value_of_a_one_column_channel_maps_to_its_working_scale(rng):
+    frame = pd.DataFrame({"arm": rng.choice(["C", "T"], 90), "dose": rng.normal(5, 2, 90)})
+    cohort, schema = read_study(frame.assign(grade=np.arange(90) % 4))
+    for name, value in [*frame.iloc[7].items(), ("grade", 3)]:
+        assert_allclose(schema.scales[name].working_value(value), cohort.sample.channels[name][7])
+    for name, value, message in (
+        ("arm", "X", "'C'"),
+        ("dose", "T", "number"),
+        ("grade", 8, "0 to 3"),
+    ):
+        with pytest.raises(InputError, match=message):
+            schema.scales[name].working_value(value)
+
+
+def test_a_format_1_schema_keeps_its_fences_logarithms_and_squares():
+    """The file holds a schema saved in format 1, some rows, and what it made of them."""
+    saved = np.load(Path(__file__).with_name("format-1-schema.npz"))
+    old = Schema.from_state(json.loads(str(saved["state"])), dict(saved))
+    for schema in (old, Schema.from_state(*old.state())):
+        prepared = schema.prepare({"a": saved["a"], "b": saved["b"]}, saved["known"])
+        z = prepared.cohort.sample
+        assert_allclose(np.hstack([*z.channels.values(), z.covariates]), saved["working"])
+        assert_allclose(prepared.restore("a", z.channels["a"]), saved["restored"])
+        assert schema.covariates == ("0", "0^2")

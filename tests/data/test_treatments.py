@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from mc2vae_plugin.data.study import read_study
+from mc2vae_plugin.data.treatments.tails import Tails
 
 N = 2000
 
@@ -26,7 +27,9 @@ def measured(latent, rng, noise=0.5):
 def test_a_latents_own_shape_is_left_alone(source, noise, rng, zscore):
     x = measured(getattr(rng, source)(size=N), rng, noise)
     z, table, info = treat(x)
-    assert_allclose(z, zscore(x), atol=1e-9)
+    inside = (np.abs(zscore(x)) < 5).all(axis=1)
+    assert_allclose(zscore(z[inside]), zscore(x[inside]), atol=1e-9)
+    assert_allclose(z, zscore(x), rtol=0.1, atol=0.01)
     assert info.keeps_shape
     assert set(table.treatment) == {"continuous"}
 
@@ -34,7 +37,8 @@ def test_a_latents_own_shape_is_left_alone(source, noise, rng, zscore):
 def test_curved_columns_with_additive_noise_are_left_alone(rng, zscore):
     s = rng.normal(size=N)
     x = zscore(np.c_[np.tanh(s), s**2, np.abs(s), np.maximum(s, 0)]) + rng.normal(0, 0.4, (N, 4))
-    assert_allclose(treat(x)[0], zscore(x), atol=1e-9)
+    inside = (np.abs(zscore(x)) < 6).all(axis=1)
+    assert_allclose(zscore(treat(x)[0][inside]), zscore(x[inside]), atol=1e-9)
 
 
 @pytest.mark.parametrize("strength", [0.5, 1, 2])
@@ -42,7 +46,7 @@ def test_an_assays_skew_is_undone_at_any_sign_and_offset(strength, rng, zscore):
     x = zscore(measured(rng.normal(size=N), rng))
     signs = np.array([1, -1, 1, -1, 1])
     z, table, info = treat(signs * 30 * np.exp(strength * x) + [0, 5, -400, 1e4, 7])
-    assert set(table.treatment) == {"log"}
+    assert set(table.treatment) == {"ranked"}
     assert not info.keeps_shape
     assert ((z * x * signs).mean(axis=0) > 0.995).all()
 
@@ -52,33 +56,68 @@ def test_one_column_channels_tell_skewed_noise_from_skewed_assays(rng):
     additive = np.c_[rng.normal(size=N), rng.exponential(size=(N, 3))] @ chain
     assert set(read_study(additive)[1].table.treatment) == {"continuous"}
     lognormal = np.exp(0.6 * rng.normal(size=(N, 4)) @ chain)
-    assert set(read_study(lognormal)[1].table.treatment) == {"log"}
+    assert set(read_study(lognormal)[1].table.treatment) == {"ranked"}
 
 
-def test_wild_cells_and_rows_become_gaps_and_leave_the_scale_alone(rng, zscore):
+def test_a_column_skewed_by_a_covariate_stays_linear_in_it(rng):
+    dosed = rng.random(N) < 0.15
+    x = 4 * dosed + rng.normal(size=N)
+    data = {"x": x, "y": x - 4 * dosed + rng.normal(size=N)}
+    assert read_study(data, covariates=dosed[:, None])[0].channels[0].keeps_shape
+
+
+def test_declaring_an_assay_a_log_changes_nothing(rng):
+    x = np.exp(measured(rng.normal(size=N), rng))
+    assert_allclose(treat(x, column_types={0: "log"})[0], treat(x)[0])
+    assert treat(x, column_types={"x": "continuous"})[2].keeps_shape
+
+
+@pytest.mark.parametrize("slip", [40, 1e6, -1e300])
+def test_a_slip_of_the_keyboard_is_pulled_in_and_the_rest_stays_linear(slip, rng, zscore):
     x = measured(rng.normal(size=N), rng)
-    wild = np.zeros(x.shape, dtype=bool)
-    wild[:10] = wild[[50, 60, 70], [0, 1, 2]] = True
-    dirty = np.where(wild, x + rng.choice([-1, 1], x.shape) * rng.uniform(12, 60, x.shape), x)
-    dirty[50, 0] = 1e300
-    z, table, info = treat(dirty)
-    assert_allclose(z, zscore(np.where(wild, np.nan, x)), atol=1e-9)
-    assert table.note[0] == "11 wild value(s) read as missing"
-    assert info.keeps_shape
-
-
-def test_a_subject_who_is_far_out_in_every_column_is_wild(rng, zscore):
-    x = zscore(measured(rng.normal(size=N), rng, noise=1.5))
-    x[:10] += 5.5
+    x[50, 0], x[60] = slip, 5 * x.std(axis=0)
     cohort, schema = read_study({"x": x}, min_channels=1)
-    expected = zscore(np.r_[np.full((10, 5), np.nan), x[10:]])
-    for study in (cohort, schema.prepare({"x": x}).cohort):
-        assert_allclose(study.sample.channels["x"], expected, atol=1e-9)
+    z, rest = cohort.sample.channels["x"], np.arange(N) != 50
+    assert 7 < z[50, 0] * np.sign(slip) < 8.5
+    assert_allclose(zscore(z[rest]), zscore(x[rest]), atol=1e-9)
+    assert_allclose(schema.prepare({"x": x}).cohort.sample.channels["x"], z, atol=1e-9)
+    assert schema.table.note[0] == "1 far value(s) pulled in"
+    assert cohort.channels[0].keeps_shape
 
 
-def test_a_distant_subgroup_is_not_wild(rng):
-    x = measured(rng.normal(size=N) + 40 * (np.arange(N) < 0.09 * N), rng)
-    assert not np.isnan(treat(x)[0]).any()
+def test_tails_are_pulled_in_smoothly_and_in_order():
+    x = np.array([[-1e9], [-8], [-6], [0], [6 + 1e-4], [8], [12]])
+    assert_allclose(Tails(np.array([[-6.0], [6]])).forward(x).T[0], [-8, -7, -6, 0, 6.0001, 7, 7.5])
+
+
+def test_a_subject_far_out_in_every_column_makes_no_copies(rng):
+    x = measured(rng.normal(size=N), rng)
+    x[3] = 1e9
+    assert treat(x)[0].shape == (N, 5)
+
+
+def test_a_marker_that_is_high_in_a_few_stays_as_it_is(rng, zscore):
+    x = measured(rng.normal(size=N) + 14 * (np.arange(N) < 0.05 * N), rng)
+    assert_allclose(treat(x)[0], zscore(x), atol=1e-9)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.8])
+@pytest.mark.parametrize(
+    ("levels", "name"),
+    [([0, 1], "1"), ([1.0, 2.0], "2"), ([False, True], "1"), (["no", "yes"], "yes")],
+)
+def test_a_binary_channel_rises_with_its_second_level(levels, name, share, rng, zscore):
+    second = rng.random(200) < share
+    z, _, info = treat(pd.DataFrame({"v": np.array(levels)[1 * second]}))
+    assert_allclose(z[:, 0], zscore(second), atol=1e-9)
+    assert (info.level, info.discrete) == (name, True)
+
+
+def test_a_category_has_the_same_indicators_whichever_level_is_commonest(rng):
+    for shares in ([0.6, 0.3, 0.1], [0.1, 0.3, 0.6]):
+        info = treat(pd.DataFrame({"diet": rng.choice([*"abc"], 200, p=shares)}))[2]
+        assert (info.columns, info.level, info.discrete) == (("diet=b", "diet=c"), None, True)
+    assert not treat(rng.normal(size=200))[2].discrete
 
 
 def test_ordinal_levels_get_their_conditional_normal_means(zscore):
@@ -93,6 +132,7 @@ def test_a_ceiling_moves_to_the_mean_of_the_tail_that_it_hides(zscore):
     x = stats.norm.ppf((np.arange(N) + 0.5) / N)
     z, table, _ = treat(np.minimum(x, 0.5))
     assert table.treatment[0] == "censored"
+    x[0] = stats.truncnorm.mean(-np.inf, stats.norm.ppf(1 / N))
     assert_allclose(z[:, 0], zscore(np.where(x > 0.5, x[x > 0.5].mean(), x)), atol=0.01)
 
 
@@ -131,33 +171,6 @@ def test_shallow_subjects_are_no_factors_among_thousands_of_counts(rng):
 def test_high_counts_at_evenly_spread_depths_are_counts(rng):
     x = rng.poisson(np.outer(rng.uniform(0.5, 2, 100), rng.lognormal(7, 1, 80)))
     assert set(treat(x)[1].treatment) == {"counts"}
-
-
-@pytest.mark.parametrize(
-    ("values", "codes"),
-    [
-        (np.arange(N) % 7 + 1, [-99]),
-        (np.arange(N) % 7 + 1, [98, 99, -9]),
-        (np.arange(N) % 5 + 1, [9] * 4),
-        (np.arange(N) % 60 + 18, [-1] * 4),
-        (np.arange(N) % 300, [-99] * 4),
-        (np.linspace(-400, 400, N), [-99] * 4),
-        (np.arange(N) % 100, []),
-        (np.arange(N) % 9 + 1, []),
-        (np.arange(N) % 7 - 3, []),
-        (np.arange(N) % 400 - 200, []),
-    ],
-)
-def test_evident_codes_and_nothing_else_are_read_as_missing(values, codes):
-    z, table, _ = treat(np.r_[codes, values])
-    assert np.flatnonzero(np.isnan(z)).tolist() == list(range(len(codes)))
-    assert ("read as missing" in table.note[0]) == bool(codes)
-
-
-def test_declarations_override_what_is_evident():
-    frame = pd.DataFrame({"a": [-99, *range(1, 8)] * 5, "b": ["refused", *"1234566"] * 5})
-    z, *_ = treat(frame, missing={"b": ["Refused", 3]}, column_types={"a": "continuous"})
-    assert np.isnan(z).sum(axis=0).tolist() == [0, 10]
 
 
 def test_text_levels_ignore_spaces_and_case_except_in_genotypes():

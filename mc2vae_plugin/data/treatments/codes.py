@@ -1,62 +1,142 @@
 """Find undeclared missing-value codes, such as -99 among ratings of 1 to 7."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.profile import ColumnStats
+from mc2vae_plugin.data.treatments.statistics import ColumnStats
+from mc2vae_plugin.reading.cells import Categories, cell_text
+from mc2vae_plugin.spelling import fold
 
 _LONG = [int("9" * k + last) for k in range(1, 8) for last in "987"]
 _LONG += [int(digit * k) for k in range(2, 7) for digit in "87"]
-_POSITIVE = np.array([8, 9, *_LONG, 99.9, 99.99, 999.9, 999.99, 9999.9])
-_CODES = np.sort([*_POSITIVE, *-_POSITIVE, -1, -2, -3, -4, -7])
-#: Codes that are looked for even between a column's real values.
+_LARGE = np.array([*_LONG, 99.9, 99.99, 999.9, 999.99, 9999.9])
+#: These stand for gaps whatever the column, if they lie apart from its other values.
+_CODES = np.r_[_LARGE, -_LARGE, -9:-6, -4:0]
+#: These do so only above a short scale.
+_DIGITS = (7, 8, 9)
+#: These are looked for even between a column's real values.
 _HIDDEN = (-99.0, -999.0, -9999.0)
+#: A value that is seen this often is no accident.
+_REPEATED = 3
+#: A scale ends where this many subjects have one level and none the next. A tail thins out.
+_ABRUPT = 10
+#: Below this share of a column, it hardly matters how a value is read.
+_RARE = 0.01
+_NO_ANSWER = re.compile(
+    r"(-?\d+\W+)?(refus(ed|al)|declined?|(do ?n.?t|do not) know|(prefer|rather) not|no answer"
+    r"|not (applicable|answered|asked|known|stated|sure)|unknown|skipped|dk)\b.*"
+)
 
 
-def hides_code(x: Floats, profile: ColumnStats) -> Bools:
-    """Flag the columns in which a common code is repeated."""
+class Code(NamedTuple):
+    """A value that stands for a gap in one column."""
+
+    text: str
+    column: int
+    cells: int
+    #: False if it could as well be a real value.
+    certain: bool = True
+
+
+def hides_code(x: Floats, stats: ColumnStats) -> Bools:
+    """Flag the columns in which a common code is repeated between other values."""
     found = np.zeros(x.shape[1], dtype=bool)
     for code in _HIDDEN:
-        if ((profile.low < code) & (profile.high > code)).any() and (hits := x == code).any():
-            found |= hits.sum(axis=0) > 2
+        if ((stats.low < code) & (stats.high > code)).any() and (hits := x == code).any():
+            found |= hits.sum(axis=0) >= _REPEATED
     return found
 
 
-def evident_codes(
-    x: Floats, profile: ColumnStats, columns: Ints, hidden: Bools, negative_only: Bools
-) -> Iterator[tuple[float, int]]:
-    """Yield (code, column) for values that cannot be measurements."""
-    at_top = np.isin(profile.high[columns], _CODES) & ~negative_only[columns]
-    for j in columns[np.isin(profile.low[columns], _CODES) | at_top | hidden[columns]]:
+def find_codes(x: Floats, stats: ColumnStats, eligible: Bools, scales: bool) -> list[Code]:
+    """Return the codes of the eligible columns. With `scales`, also a 7, 8 or 9 above a scale."""
+    columns = np.flatnonzero(eligible)
+    at_end = np.isin([stats.low[columns], stats.high[columns]], [*_CODES, *_DIGITS]).any(axis=0)
+    found, above = [], {}
+    for j in columns[at_end | hides_code(x, stats)[columns]].tolist():
         values, sizes = np.unique(x[~np.isnan(x[:, j]), j], return_counts=True)
-        for code in {*_apart(values, sizes), *_among(values, sizes)}:
-            if code < 0 or not negative_only[j]:
-                yield float(code), int(j)
+        coded = np.isin(values, [*_apart(values, sizes), *_among(values, sizes)])
+        found += _listed(j, values[coded], sizes[coded])
+        values, sizes = values[~coded], sizes[~coded]
+        levels = int(np.argmin(np.append(np.diff(values) == 1, False))) + 1
+        scale = 1 < levels < len(values) and values[0] in (0, 1)
+        if scale and np.isin(values[levels:], _DIGITS).all():
+            above[j] = values[levels - 1], _listed(j, values[levels:], sizes[levels:])
+    return found + (_above_scales(x, stats, above) if scales and above else [])
 
 
-def zero_filled_rows(x: Floats, profile: ColumnStats) -> int:
-    """Count the subjects who are 0 in every column, if 0 is otherwise almost never seen."""
-    if x.shape[1] < 3 or not ((profile.low <= 0) & (profile.high >= 0)).all():
+def _above_scales(
+    x: Floats, stats: ColumnStats, above: Mapping[int, tuple[float, list[Code]]]
+) -> list[Code]:
+    """Judge single digits, given each column's last level before them.
+
+    They are certain where most of a channel's columns stop at that level, as items of a scale do.
+    """
+    tops, found = stats.high.copy(), []
+    tops[list(above)] = [top for top, _ in above.values()]
+    for j, (top, codes) in above.items():
+        items = tops == top
+        shared = items.sum() > max(1, len(items) / 3)
+        if np.sum(x[:, items if shared else j] == top) >= _ABRUPT:
+            rare = sum(code.cells for code in codes) < _RARE * stats.count[j]
+            found += [code._replace(certain=shared or rare) for code in codes]
+    return found
+
+
+def unanswered_levels(categories: Mapping[int, Categories]) -> list[tuple[str, int]]:
+    """Return (level, column) for labels such as "Refused" that say that there is no answer.
+
+    Such a label is at an end of an ordered scale, or else recurs among a channel's columns.
+    """
+    labels = {j: [cell_text(level) for level in c.levels] for j, c in categories.items()}
+    uses = Counter(text for texts in labels.values() for text in texts)
+    found = []
+    for j, texts in labels.items():
+        real = [k for k, text in enumerate(texts) if not _NO_ANSWER.fullmatch(fold(text))]
+        for k, text in enumerate(texts if len(real) > 1 else ()):
+            at_end = not real[0] < k < real[-1]
+            if k not in real and (at_end if categories[j].ordered else uses[text] > 1):
+                found.append((text, j))
+    return found
+
+
+def zero_filled_rows(x: Floats, stats: ColumnStats) -> int:
+    """Count the subjects who are 0 in every column, unless the others make that look natural."""
+    least = max(_REPEATED, _RARE * len(x))
+    if x.shape[1] < 2 or np.count_nonzero(x[:, 0] == 0) < least or (stats.high == 1).all():
         return 0
     zeros = x == 0
-    rows = int(zeros.all(axis=1).sum())
-    return rows if rows > 2 and zeros.sum() < 1.01 * rows * x.shape[1] else 0
+    filled = zeros.all(axis=1)
+    if (rows := int(filled.sum())) < least:
+        return 0
+    if (stats.low < 0).any():
+        return rows if zeros[~filled].sum() < _RARE * rows else 0
+    # Where 0 is the floor, as of a symptom scale, the others must lie 3 deviations above it.
+    totals = np.nanmean(x[~filled & ~np.isnan(x).all(axis=1)], axis=1)
+    return rows if totals.mean() > 3 * totals.std() else 0
+
+
+def _listed(column: int, values: Floats, sizes: Ints) -> list[Code]:
+    pairs = zip(values.tolist(), sizes.tolist(), strict=True)
+    return [Code(cell_text(value), column, cells) for value, cells in pairs]
 
 
 def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
-    """Yield the codes at either end that stand far from all other values."""
+    """Yield the codes at either end that stand apart from all other values."""
     is_code = np.isin(values, _CODES)
-    ends = [int(np.argmin(is_code)), int(np.argmin(is_code[::-1]))]
-    # Each end may hold several codes (97, 98, 99) next to real values that look like codes (8, 9).
-    for side, depth in enumerate(ends):
-        for k in range(min(depth, 4), 0, -1):
-            order = slice(None, None, -1 if side else 1)
-            outward, counts = values[order], sizes[order]
-            far = np.flatnonzero(~is_code[order] | (np.abs(outward) < 10))
-            inner = slice(k, far[-1] + 1)
-            if _stands_apart(outward[k - 1], counts[:k].sum(), outward[inner], counts[inner]):
+    for order in (slice(None), slice(None, None, -1)):
+        outward, counts, coded = values[order], sizes[order], is_code[order]
+        if coded.all():
+            return
+        # An end may hold several codes (97, 98, 99), next to real values that look like codes.
+        first, last = np.flatnonzero(~coded)[[0, -1]]
+        for k in range(first, 0, -1):
+            rest = slice(k, last + 1)
+            if _stands_apart(outward[k - 1], counts[:k].sum(), outward[rest], counts[rest]):
                 yield from outward[:k]
                 break
 
@@ -64,14 +144,16 @@ def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
 def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints) -> bool:
     if len(rest) < 2:
         return code <= -99 or code >= 999
-    gap, step = abs(code - rest[0]), abs(rest[1] - rest[0])
-    if gap >= np.ptp(rest) and abs(code) >= 77:
+    gap, step = abs(code - rest[0]), np.abs(np.diff(rest)).min()
+    negative = code < 0 <= rest.min()
+    far, long = gap >= np.ptp(rest), abs(code) >= 77
+    if (long and (far or negative)) or (far and negative and len(rest) > 2):
         return True
-    if size < 3:
+    if size < _REPEATED or len(rest) < 3:
         return False
-    if code < 0 <= rest.min() and len(rest) > 2 and gap >= 2 * step:
-        return True
-    return bool(gap >= 3 * step and gap > 2 * np.sqrt(np.cov(rest, fweights=sizes)))
+    # The only negative value, and not the next step down.
+    alone = negative and gap != step
+    return bool(alone or gap > max(3 * step, 2 * np.sqrt(np.cov(rest, fweights=sizes))))
 
 
 def _among(values: Floats, sizes: Ints) -> Iterator[float]:
@@ -79,5 +161,5 @@ def _among(values: Floats, sizes: Ints) -> Iterator[float]:
     for k in np.flatnonzero(np.isin(values, _HIDDEN)).tolist():
         around = np.delete(sizes[max(0, k - 5) : k + 6], min(k, 5))
         fractional = (values % 1 != 0).mean() > 0.9
-        if len(around) > 4 and sizes[k] >= (3 if fractional else 8) * around.mean():
+        if len(around) > 4 and sizes[k] >= (_REPEATED if fractional else 8) * around.mean():
             yield values[k]

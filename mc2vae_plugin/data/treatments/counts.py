@@ -18,9 +18,9 @@ from functools import cache, cached_property
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
+from mc2vae_plugin.data.treatments.statistics import column_stats
 
-#: Fewer columns than this do not show whether they are counts.
+#: Fewer columns than this give no depth.
 MIN_COLUMNS = 3
 #: A column that is non-zero for fewer subjects than this is dropped.
 MIN_NONZERO = 5
@@ -135,7 +135,7 @@ def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
     grid = np.linspace(depth.min(), depth.max() + 1e-9, 33)
     basis = np.vander((depth - depth.mean()) / (depth.std() + 1e-9), 4)
     on_grid = np.vander((grid - depth.mean()) / (depth.std() + 1e-9), 4)
-    z = profile_columns(y).z
+    z = column_stats(y).z
     gram = z @ z.T / z.shape[1]
     seen = np.maximum((~np.isnan(y)).mean(axis=1), 1e-9)
     edge = (1 + np.sqrt(len(z) / z.shape[1])) ** 2
@@ -145,31 +145,6 @@ def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
     residual = vectors**2 @ np.where(values > 1.2 * edge, 0, values)
     curve = np.linalg.lstsq(basis, total + np.log(np.maximum(residual / seen, 1e-3)))[0]
     return np.array([grid, np.exp((on_grid @ curve - np.median(basis @ curve)) / 2)])
-
-
-def find_counts(x: Floats, profile: ColumnStats, skewness: Floats, eligible: Bools) -> Bools:
-    """Flag the columns of a channel of counts; none if it is anything else."""
-    none = np.zeros(len(eligible), dtype=bool)
-    varying = eligible & profile.varies
-    likely = varying & (profile.high == np.rint(profile.high)) & (profile.high > 0)
-    if likely.sum() < max(MIN_COLUMNS, 0.9 * varying.sum()):
-        return none
-    likely &= ~np.any([(x[rows] > np.floor(x[rows])).any(axis=0) for rows in _pieces(x)], axis=0)
-    # Negative values may yet be missing codes, so those columns have no say.
-    clean = likely & (profile.low >= 0)
-    if likely.sum() < 0.9 * varying.sum() or clean.sum() < max(MIN_COLUMNS, 0.1 * likely.sum()):
-        return none
-    mean, spread, high = profile.centre[clean], profile.spread[clean], profile.high[clean]
-    # Items, genotypes and pixels share a top value. Counts vary at least as a Poisson does, and
-    # their skewness is at least their coefficient of variation, where a rounded normal has none.
-    capped = np.unique(high, return_counts=True)[1].max() > 0.5 * len(high)
-    dispersed = np.mean(spread**2 > 0.7 * mean) > 0.9
-    skewed = np.median(skewness[clean] * mean / spread) > 0.6 and np.mean(skewness[clean] > 0) > 0.8
-    # High counts at evenly spread depths have little skew, but a spread in step with their mean.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        in_step = np.corrcoef(np.log(mean), np.log(spread))[0, 1] > 0.95
-    deep = in_step and np.median(spread / mean) > 0.27
-    return likely if dispersed and (skewed or deep) and not capped else none
 
 
 def _pieces(x: Floats) -> list[slice]:

@@ -1,67 +1,107 @@
-"""Tell whether a narrow panel of counts has a depth, as opposed to a latent that raises them all.
+"""Tell whether a channel holds counts with a depth, which multiplies all of a subject's columns.
 
-Removing a depth that is not there would remove the latent. So the panel must show two factors or
-more, and some mixture of them must multiply every column's rate alike.
+Removing a depth that is not there would remove the latent. So the columns must have the skew and
+the noise of counting, and a narrow panel must show a factor beside its depth.
 """
+
+from functools import partial
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.data.treatments.profile import ColumnStats, profile_columns
+from mc2vae_plugin.data.treatments.statistics import ColumnStats, column_stats, leading_components
 
-#: How far above the largest eigenvalue of pure noise a factor must stand.
-_MARGIN = 1.25
-#: The depth's loadings may miss 1 by this many standard errors, or by this share.
-_ERRORS, _UNEVEN = 1.9, 0.06
-#: Fewer columns cannot show two factors, and a channel of more need not.
+#: Fewer columns cannot show a depth and a factor, and a panel of more is a sequencing run.
 _NARROWEST, WIDE = 5, 30
-_MOST_TESTED = 100
+#: Noise as a multiple of Poisson noise. No count has less than the first. The least noisy column
+#: of a sequencing run is below the second, and rounded intensities are above the third.
+_LEAST_NOISE, _COUNTED, _MEASURED = 0.7, 50, 1000
+#: Logarithms of counts are only roughly normal, so more rows than this would find false factors.
+_TRUSTED_ROWS = 500
+#: A difference in BIC that makes one model 150 times as likely as another.
+_DECISIVE = 10
 
 
-def has_depth(x: Floats, columns: Bools) -> bool:
-    """Say whether the flagged columns of counts are to be freed of a depth."""
-    if not _NARROWEST <= columns.sum() < WIDE:
-        return bool(columns.sum() >= WIDE)
-    return _shows_depth(x[:, columns])
+def look_like_counts(x: Floats, stats: ColumnStats, skewness: Floats, eligible: Bools) -> Bools:
+    """Flag the columns of a channel that has the spread and skew of counts; else none."""
+    columns = eligible & stats.varies & (stats.high > 0)
+    # Negative values may yet be missing codes, so those columns have no say.
+    clean = columns & (stats.low >= 0)
+    floored = (stats.low == np.rint(stats.low))[clean]
+    if columns.sum() < _NARROWEST or floored.sum() < max(2, 0.1 * columns.sum()):
+        return np.zeros_like(columns)
+    mean, spread, high = stats.centre[clean], stats.spread[clean], stats.high[clean]
+    # Items, genotypes and pixels share a top value.
+    capped = np.unique(high, return_counts=True)[1].max() > 0.5 * len(high)
+    # A count's skewness is at least its coefficient of variation; a rounded normal has none.
+    skewed = np.median(skewness[clean] * mean / spread) > 0.6
+    # High counts at evenly spread depths have little skew, but a spread in step with their mean.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        in_step = np.corrcoef(np.log(mean), np.log(spread))[0, 1] > 0.95
+    if capped or not (skewed or (in_step and np.median(spread / mean) > 0.27)):
+        return np.zeros_like(columns)
+    whole = columns & ~(x > np.floor(x)).any(axis=0)
+    if whole.sum() >= 0.9 * columns.sum():
+        return np.asarray(whole)
+    # Estimated counts, as from RSEM or Salmon, have fractions and exact zeros.
+    estimated = columns.sum() >= WIDE and np.mean(stats.low[columns] == 0) > 0.1
+    return np.asarray(columns & (estimated and stats.low[columns].min() >= 0))
 
 
-def find_estimated_counts(
-    x: Floats, profile: ColumnStats, skewness: Floats, eligible: Bools
-) -> Bools:
-    """Flag a wide channel of counts with fractions, as from RSEM or Salmon; else nothing."""
-    columns = eligible & profile.varies
-    like_counts = (
-        columns.sum() >= WIDE
-        and profile.low[columns].min() >= 0
-        and np.mean(profile.high[columns] % 1 > 0) > 0.1
-        and np.mean(profile.low[columns] == 0) > 0.1
-        and np.mean(skewness[columns] > 0.5) > 0.8
-        and np.mean((profile.spread**2 > profile.centre)[columns]) > 0.9
-    )
-    width = min(columns.sum(), _MOST_TESTED, len(x) // 4)
-    abundant = np.argsort(np.where(columns, profile.centre, -np.inf))[-width:]
-    return columns & bool(like_counts and _shows_depth(x[:, abundant]))
-
-
-def _shows_depth(x: Floats) -> bool:
-    logs = profile_columns(np.log1p(x))
-    z, p = logs.z, x.shape[1]
-    n = int((~np.isnan(x)).any(axis=1).sum())
-    if n < 2 * p:
+def has_depth(x: Floats, stats: ColumnStats, columns: Bools) -> bool | None:
+    """Say whether the flagged columns are to be freed of a depth, or None if that is in doubt."""
+    if columns.sum() < _NARROWEST:
         return False
-    correlation = z.T @ z / n + 1e-6 * np.eye(p)
-    # Each column's residual on the others stands in for its noise.
-    noise = (np.linalg.inv(correlation).diagonal() * (1 - p / n)) ** -0.5
-    values, vectors = np.linalg.eigh(correlation / np.outer(noise, noise))
-    clear = values > _MARGIN * (1 + np.sqrt(p / n)) ** 2
-    values, factors = values[clear], vectors[:, clear]
-    if not 2 <= len(values) <= p / 2:
+    order = np.flatnonzero(columns)[np.argsort(stats.centre[columns])]
+    wide = len(order) >= WIDE
+    width = min(len(order), WIDE, len(x) // 4)
+    x = x[:, order[np.linspace(0, len(order) - 1, width).astype(int)]]
+    logs = column_stats(np.log1p(x))
+    correlation = logs.z.T @ logs.z / len(x) + 1e-6 * np.eye(width)
+    # Each column's residual on the others, against the variance of log(1 + x) for a Poisson x.
+    residual = logs.spread**2 / np.linalg.inv(correlation).diagonal() / (1 - width / len(x))
+    noise = residual / np.nanmean(x / (1 + x) ** 2, axis=0)
+    least = np.quantile(noise, 0.1 if wide else 0.25)
+    if not _LEAST_NOISE < least < (_MEASURED if wide else _COUNTED):
         return False
+    # A few whole-number assays of like size can mimic the rest, but they have no tiny values.
+    means = stats.centre[columns]
+    counted = least < _COUNTED and (wide or np.nanmin(x) <= 1 or means.max() > 10 * means.min())
     # For a Poisson count, d E[log(1 + x)] / d log(rate) = E[x log(1 + 1 / x)].
-    slope = np.nanmean(x * np.log1p(1 / np.maximum(x, 1)), axis=0)
-    depth = slope / (logs.spread * noise)
-    mixture = factors.T @ depth
-    missed = np.linalg.norm(depth - factors @ mixture)
-    # An eigenvector strays into each of the noise's directions with variance v / (n (v - 1)^2).
-    error = np.sqrt((p - len(values)) / n * np.sum(mixture**2 * values / (values - 1) ** 2))
-    return bool(missed < max(_ERRORS * error, _UNEVEN * np.linalg.norm(depth)))
+    depth = (np.nanmean(x * np.log1p(1 / np.maximum(x, 1)), axis=0) / logs.spread)[:, None]
+    fit = partial(_bic, correlation, min(len(x), _TRUSTED_ROWS))
+    if wide and counted and not (x > np.floor(x)).any():
+        # A sequencing run has a depth, unless its only factor clearly raises columns unevenly.
+        several = leading_components(logs.z, 4).shape[1] > 1
+        return several or fit(depth, 0) < fit(depth[:, :0], 1)
+    factors = range(1, min(4, width // 2) + 1)
+    with_depth = min((fit(depth, k - 1) for k in factors[1:]), default=np.inf)
+    # A lone factor that raises all columns alike may as well be the latent.
+    without = min(fit(depth, 0), *(fit(depth[:, :0], k) for k in factors))
+    if with_depth + _DECISIVE > without:
+        return False
+    return True if counted else None
+
+
+def _bic(correlation: Floats, n: int, fixed: Floats, k: int) -> float:
+    """Return the BIC of k free factors, plus one along `fixed` if it has a column.
+
+    The free loadings, in closed form, and the variances, by a fixed point, are fitted by turns.
+    """
+    p, d = fixed.shape
+    noise, variance = 1 / np.linalg.inv(correlation).diagonal(), 0.1 / np.mean(fixed**2 if d else 1)
+    for _ in range(40):
+        rest = np.diag(noise) + variance * fixed @ fixed.T
+        root = np.linalg.cholesky(rest)
+        whiten = np.linalg.inv(root)
+        values, vectors = np.linalg.eigh(whiten @ correlation @ whiten.T)
+        values[: p - k] = 1
+        whiten = (vectors / np.sqrt(np.maximum(values, 1))).T @ whiten
+        precision = whiten.T @ whiten
+        seen = precision @ correlation @ precision
+        # At the optimum, each variance's two terms of the gradient are equal.
+        noise = np.maximum(noise * seen.diagonal() / precision.diagonal(), 1e-6)
+        if d:
+            variance *= np.sum(fixed * (seen @ fixed)) / np.sum(fixed * (precision @ fixed))
+    deviance = np.sum(precision * correlation) - np.linalg.slogdet(precision)[1]
+    return float(n * deviance + np.log(n) * (k * p - k * (k - 1) / 2 + d))

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.measurement.messages import as_tensors
@@ -68,11 +68,7 @@ class FittedModel:
     def impute(self, data: Any, covariates: Any = None) -> dict[str, Any]:
         """Fill each gap with its expected value. Observed cells come back untouched."""
         prepared = self._schema.prepare(data, covariates)
-        filled = {}
-        for name, x in self._expected(prepared.cohort):
-            original = prepared.original(name)
-            filled[name] = _replace(original, prepared.restore(name, x), pd.isna(original))
-        return filled
+        return {name: prepared.filled(name, x) for name, x in self._expected(prepared.cohort)}
 
     @torch.no_grad()
     def sample(self, n: int, do: Do = None, *, seed: int | None = None) -> dict[str, Any]:
@@ -105,7 +101,8 @@ class FittedModel:
     ) -> dict[str, Any]:
         """Return what these subjects would have shown under the intervention `do`.
 
-        Each keeps their own noise, private factors and gaps. `seed` serves only a `Mixture`.
+        Each keeps their own noise, private factors and gaps. `seed` serves a `Mixture`, and the
+        rounding of whole numbers and levels.
         """
         surgery = Surgery(self.network, self._nodes, as_mixture(do))
         prepared = self._schema.prepare(data, covariates)
@@ -119,10 +116,8 @@ class FittedModel:
             pieces.append([self._moved(m, x, s, new, c) for m, x in enumerate(xs)])  # prediction
         result, moved = {}, np.vstack(reached)
         for name, (_, block), *parts in zip(self._names, self._parts, *pieces, strict=True):
-            original = prepared.original(name)
-            rows = moved[:, block].any(axis=1).reshape(-1, *[1] * (original.ndim - 1))
-            cells = rows & np.asarray(pd.notna(original))
-            result[name] = _replace(original, prepared.restore(name, _join(parts)), cells)
+            rows = np.asarray(moved[:, block].any(axis=1))
+            result[name] = prepared.changed(name, _join(parts), rows, rng)
         return result
 
     def __repr__(self) -> str:
@@ -162,15 +157,3 @@ class FittedModel:
 
 def _join(parts: list[Tensor]) -> Floats:
     return (parts[0] if len(parts) == 1 else torch.cat(parts)).numpy()
-
-
-def _replace(original: Any, values: Any, cells: Any) -> Any:
-    """Return a copy of a table or of images, with `values` in the chosen cells."""
-    chosen: Bools = np.asarray(cells)
-    if not chosen.any():
-        return original.copy()
-    if not isinstance(original, pd.DataFrame):
-        return np.where(chosen, values, original)
-    merged = np.where(chosen, values.to_numpy(), original.to_numpy())
-    result = pd.DataFrame(merged, original.index, original.columns)
-    return result.infer_objects()

@@ -1,4 +1,4 @@
-"""A cheap look at every column, which picks out the few that need a closer one."""
+"""Moments and leading components of many columns at once."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -47,7 +47,7 @@ class ColumnStats:
         return third / count, fourth / count
 
 
-def profile_columns(x: Floats) -> ColumnStats:
+def column_stats(x: Floats) -> ColumnStats:
     """Summarise a matrix. A column with an infinity has it as its `low` or `high`."""
     n, p = x.shape
     gaps, count = None, np.full(p, n)
@@ -73,22 +73,22 @@ def profile_columns(x: Floats) -> ColumnStats:
     return ColumnStats(z, gaps, count, low, high, np.where(varies, centre, low), spread, varies)
 
 
-def looks_unusual(x: Floats, profile: ColumnStats, skewness: Floats, kurtosis: Floats) -> Bools:
-    """Flag the columns that might be discrete, bounded, skewed, coded or contaminated."""
-    low, high, error = profile.low, profile.high, np.sqrt(6 / np.maximum(profile.count, 1))
-    reach = np.maximum(high - profile.centre, profile.centre - low) / profile.spread
-    unusual: Bools = (
-        (np.abs(skewness) > np.maximum(0.3, 4.5 * error))
-        | (kurtosis - 3 > np.maximum(0.5, 14 * error))
-        | (reach > 5.5)
-        | (low == np.rint(low))
-        | (high == np.rint(high))
-    )
-    ends = x == low
-    ends |= x == high
-    if np.count_nonzero(ends) > 2 * len(low) or not profile.varies.all():
-        unusual |= ends.sum(axis=0) > 2
-    return unusual & profile.varies
+def leading_components(z: Floats, most: int) -> Floats:
+    """Return (n, k) scores of unit variance: the first component, and those above pure noise.
+
+    `z` is (n, p), standardised, with zeros in its gaps.
+    """
+    n, p = z.shape
+    if p > 8 * most:
+        # Two rounds of subspace iteration, so that no p x p matrix is formed.
+        basis = np.random.default_rng(0).standard_normal((p, 4 * most))
+        for _ in range(2):
+            basis = np.linalg.qr(z.T @ (z @ basis))[0]
+        z = z @ basis
+    values, vectors = np.linalg.eigh(z.T @ z / n)
+    clear = np.sum(values > (1 + np.sqrt(p / n)) ** 2)  # the Marchenko-Pastur edge
+    top = slice(None, -1 - np.clip(clear, 1, most), -1)
+    return np.asarray(z @ (vectors[:, top] / np.sqrt(np.maximum(values[top], 1e-12))))
 
 
 def _down_columns(extreme: np.ufunc, x: Floats) -> Floats:

@@ -1,0 +1,69 @@
+"""A channel's columns as the user has them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.data.block import describe_column
+from mc2vae_plugin.data.declarations import numeric_codes
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading.cells import Categories
+from mc2vae_plugin.reading.table import Numbers
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Their labels, levels and missing codes."""
+
+    #: None for the covariates.
+    channel: str | None
+    labels: Sequence[Hashable]
+    #: False if the labels are mere positions.
+    named: bool
+    image_shape: tuple[int, ...] | None
+    categories: dict[int, Categories]
+    #: Declared and evident missing codes, as in `Declared.missing`.
+    missing: dict[str, list[int] | None]
+
+    def without_codes(self, raw: Numbers) -> Numbers:
+        """Return the cells with NaN for each numeric missing code; a copy if that changes any."""
+        x = raw
+        for code, columns in numeric_codes(self.missing):
+            # In float32, a code such as -99.9 is not its float64 self.
+            hits = raw == (raw.dtype.type(code) if raw.dtype.kind == "f" else code)
+            hits[:, list(self.categories)] = False
+            if columns is not None:
+                hits[:, np.delete(np.arange(raw.shape[1]), columns)] = False
+            if hits.any():
+                x = np.where(hits, np.nan, x)
+        return x
+
+    def refuse_infinities(self, x: Numbers) -> None:
+        """Raise if a cell is infinite."""
+        if (columns := np.flatnonzero(np.isinf(x).any(axis=0))).size:
+            raise InputError(
+                f"{describe_column(self.channel, self.labels[columns[0]])} holds an infinite "
+                "value. Correct it, or replace it with NaN to mark a gap."
+            )
+
+    def refuse_negative_counts(self, lowest: Floats, columns: Ints) -> None:
+        """Raise if any of these columns of counts has a negative `lowest` value."""
+        if (negative := columns[lowest < 0]).size:
+            raise InputError(
+                f"{describe_column(self.channel, self.labels[negative[0]])} is read as counts but "
+                "holds negative values. List them in missing=, or give it another type."
+            )
+
+    def present(self, x: Floats, index: pd.Index | None = None) -> Any:
+        """Return cells as a DataFrame with the levels of categories, or as images."""
+        if self.image_shape:
+            return x.reshape(len(x), *self.image_shape)
+        frame = pd.DataFrame(x, index=index)
+        for j, categories in self.categories.items():
+            levels = np.array([*categories.levels, np.nan], dtype=object)
+            frame[j] = levels[np.nan_to_num(np.rint(x[:, j]), nan=-1).astype(int)]
+        return frame.set_axis(pd.Index(self.labels), axis=1)

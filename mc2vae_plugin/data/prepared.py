@@ -1,0 +1,124 @@
+"""New data on the working scale, and its way back to the user's units and types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.data.block import Block, describe_column
+from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.limits import MIN_SUBJECTS
+from mc2vae_plugin.reading.table import Numbers
+
+#: Fewer values than this may all be extreme by right.
+_TELLING = 5
+#: No real group is this many times narrower than the study in every column.
+_NARROWER = 20
+
+
+def refuse_other_units(scale: ChannelScale, raw: Numbers) -> None:
+    """Raise if a column, or a whole channel, lies where the fitted subjects' values never did."""
+    own = scale.columns
+    x = np.asarray(own.without_codes(raw), dtype=float)
+    x = (scale.indicators.forward(x) if scale.indicators else x)[:, scale.kept]
+    low, high = scale.usual[:, scale.kept]
+    seen, outside = (~np.isnan(x)).sum(axis=0), ((x < low) | (x > high)).sum(axis=0)
+    odd = (2 * outside > seen) & (seen >= _TELLING)
+    if 2 * outside.sum() > seen.sum() >= _TELLING:
+        odd = 2 * outside > seen
+    elif not odd.any() and scale.columns.channel and not scale.counts and len(x) >= MIN_SUBJECTS:
+        # Values around 0 that are divided by 1,000 stay within the range, but huddle.
+        span = np.fmax.reduce(x) - np.fmin.reduce(x)
+        narrow = (span > 0) & (span < (high - low) / (2 * _NARROWER))
+        odd = narrow & narrow.all() & (seen >= MIN_SUBJECTS) & (np.abs(x[0]) < high - low)
+    if odd.any():
+        k = int(odd.argmax())
+        raise InputError(
+            f"{describe_column(own.channel, own.labels[scale.sources[k]])} seems to be in other "
+            f"units: it runs from {np.nanmin(x[:, k]):.4g} to {np.nanmax(x[:, k]):.4g}, and the "
+            f"model was fitted on values of about {low[k]:.4g} to {high[k]:.4g} at most. Convert "
+            "it to the units of the fitted data."
+        )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """New subjects. Each method returns a channel as a DataFrame, or as an array of images.
+
+    Those that take `values` take all subjects' (n, p) working values.
+    """
+
+    scales: Mapping[str, ChannelScale]
+    cohort: Cohort
+    blocks: Mapping[str, Block]
+
+    def original(self, name: str) -> Any:
+        """Return a channel as it was given, with NaN for missing codes."""
+        return self._typed(name, self._cells(name))
+
+    def restore(self, name: str, values: Floats) -> Any:
+        """Return the values in the user's units, and counts at each subject's own depth."""
+        return self.scales[name].columns.present(self._restored(name, values), self.cohort.index)
+
+    def filled(self, name: str, values: Floats) -> Any:
+        """Return a channel as it was given, with the values in its gaps."""
+        cells = self._cells(name)
+        return self._typed(name, np.where(np.isnan(cells), self._restored(name, values), cells))
+
+    def changed(self, name: str, values: Floats, rows: Bools, rng: np.random.Generator) -> Any:
+        """Return a channel in which the subjects `rows` have moved to the values.
+
+        Whole numbers and levels are rounded up or down at random, so that a shift of less than
+        half a step is not lost from their mean.
+        """
+        scale, cells = self.scales[name], self._cells(name)
+        if name not in self.blocks or not rows.any():
+            return self._typed(name, cells)
+        # What the working scale leaves out of a cell, such as a far tail, stays with its subject.
+        own = np.nan_to_num(cells - self._restored(name, scale.apply(cells)))
+        moved = self._restored(name, values) + own
+        whole = np.array([dtype.kind in "biu" for dtype in self.blocks[name].dtypes])
+        whole[list(scale.columns.categories)] = True
+        if not scale.columns.image_shape:
+            moved[:, whole] = np.floor(moved[:, whole] + rng.random((len(cells), whole.sum())))
+        return self._typed(name, np.where(rows[:, None] & ~np.isnan(cells + moved), moved, cells))
+
+    def _cells(self, name: str) -> Floats:
+        columns = self.scales[name].columns
+        if name not in self.blocks:
+            return np.full((len(self.cohort), len(columns.labels)), np.nan)
+        return np.array(columns.without_codes(self.blocks[name].take(slice(None))), dtype=float)
+
+    def _restored(self, name: str, values: Floats) -> Floats:
+        scale = self.scales[name]
+        counted = scale.counts and name in self.blocks
+        return scale.restore(values, scale.depth(self._cells(name)) if counted else None)
+
+    def _typed(self, name: str, x: Floats) -> Any:
+        """Present cells, with each column in the type that it came in if that can hold them."""
+        columns, block = self.scales[name].columns, self.blocks.get(name)
+        if block is None or columns.image_shape:
+            return columns.present(x, self.cohort.index)
+        as_given = replace(columns, categories=columns.categories | block.categories)
+        frame, dtypes = as_given.present(x, self.cohort.index), block.dtypes
+        if len(set(dtypes)) == 1 and not as_given.categories:
+            return _cast(frame, dtypes[0])
+        parts = [_cast(frame.iloc[:, [j]], dtype) for j, dtype in enumerate(dtypes)]
+        return pd.concat(parts, axis=1)
+
+
+def _cast(frame: pd.DataFrame, dtype: Any) -> pd.DataFrame:
+    if isinstance(dtype, pd.CategoricalDtype):
+        fits = bool((frame.isin(list(dtype.categories)) | frame.isna()).all(axis=None))
+    elif dtype.kind in "biu":
+        x, plain = frame.to_numpy(dtype=float), getattr(dtype, "numpy_dtype", dtype)
+        seen = x[~np.isnan(x)]
+        fits = (seen.astype(plain) == seen).all() and (seen.size == x.size or plain is not dtype)
+    else:
+        fits = False
+    return frame.astype(dtype) if fits else frame
