@@ -15,6 +15,7 @@ from mc2vae_plugin.presentation.placement import BOX_SPACING, Placement, along, 
 EDGE_ROOM = np.array([84.0, 60.0])
 #: How far a line keeps from a box that it passes.
 CLEARANCE = 7.0
+NUDGES = 40
 #: Sideways shifts of a curve's inner control points, as shares of its length, least first.
 BOWS = np.array([0.0, *(side * step / 20 for step in range(1, 15) for side in (1, -1))])
 
@@ -58,12 +59,21 @@ def _least_stress(joined: Bools) -> Floats:
 
 
 def _apart(points: Floats, joined: Bools, halves: Floats) -> Floats:
-    """Stretch the points just enough that every two boxes leave room across or down."""
-    first, second = np.triu_indices(len(points), 1)
-    gaps = np.where(joined[first, second, None], EDGE_ROOM, BOX_SPACING)
-    needed = halves[first] + halves[second] + gaps
+    """Move the points so that every two boxes leave room, across or down."""
+    needed = halves[:, None] + halves + np.where(joined[..., None], EDGE_ROOM, BOX_SPACING)
+
+    def room(points: Floats) -> Floats:
+        """Return each pair's distance, as a share of what it needs."""
+        shares = (np.abs(points[:, None] - points) / needed).max(axis=2)
+        return np.where(np.eye(len(points), dtype=bool), np.inf, shares)
+
     points = points * np.array([1.4, 1.0])  # boxes and pages are wider than tall
-    return np.asarray(points / (np.abs(points[first] - points[second]) / needed).max(axis=1).min())
+    points /= np.quantile(room(points)[joined], 0.25)
+    # Crowded pairs part first, or the closest one would set the scale of the whole drawing.
+    for _ in range(NUDGES):
+        push = np.clip(1 / room(points) - 1, 0, 1) / 4
+        points += (push[..., None] * (points[:, None] - points)).sum(axis=1)
+    return np.asarray((points - points.mean(axis=0)) / room(points).min())
 
 
 def _route(ends: Floats, end_halves: Floats, centres: Floats, halves: Floats) -> Floats:
