@@ -30,6 +30,7 @@ def methods_paragraph(result: "Analysis") -> str:
         *result.fit.notes,
         *_knowledge(result),
         _findings(result),
+        *binary_levels(result),
         *_failed_checks(result),
     ]
     if result.bootstrap:
@@ -81,7 +82,15 @@ def key_to_edges(result: "Analysis") -> list[str]:
             "Two arrowheads mark a hidden common cause, and the weight is then the correlation "
             "that it gives the pair."
         )
-    return lines + _most_useful_knowledge(result)
+    return lines + binary_levels(result) + _most_useful_knowledge(result)
+
+
+def binary_levels(result: "Analysis") -> list[str]:
+    """Say which level is the higher in each channel of one binary column, as signs depend on it."""
+    joined = {*result.edges["source"], *result.edges["target"]}
+    binary = [c for c in result.schema.channels if c.level is not None and c.name in joined]
+    levels = listed((f"{c.name} rises with {c.level!r}" for c in binary), len(binary))
+    return [f"For the signs of the weights, {levels}."] if binary else []
 
 
 def _most_useful_knowledge(result: "Analysis") -> list[str]:

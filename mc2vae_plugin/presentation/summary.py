@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from mc2vae_plugin.presentation import tables
+from mc2vae_plugin.presentation import narrative, tables
 from mc2vae_plugin.presentation.edges import shown_edges
 from mc2vae_plugin.text import listed, printable
 
@@ -29,6 +29,7 @@ def summarise(result: "Analysis") -> str:
     if len(edges) > len(shown):
         lines.append(f"  ... and {len(edges) - len(shown)} more in .edges")
     lines += [f"  {sentence}" for sentence in tables.hidden_sentences(result)]
+    lines += narrative.binary_levels(result)
     if alone := [
         name for name, marks in zip(nodes, result.graph.marks, strict=True) if not marks.any()
     ]:

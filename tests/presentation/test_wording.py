@@ -1,6 +1,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mc2vae_plugin import discover
@@ -72,3 +73,18 @@ def test_every_output_leads_with_a_failed_check(plain_data, capsys):
     ):
         assert text.index(start) < text.index(edges)
     assert start in narrative.methods_paragraph(result)
+
+
+@pytest.mark.parametrize("method", ["mc2vae", "pc"])
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_binary_channels_sign_comes_with_its_level(method, share):
+    rng = np.random.default_rng(0)
+    treated = rng.random(400) < share
+    data = {
+        "arm": pd.DataFrame({"group": np.where(treated, "drug", "placebo")}),
+        "pain": pd.DataFrame({"score": rng.standard_normal(400) - treated}),
+    }
+    result = discover(data, method=method, bootstrap=0)
+    level = "drug" if result.edges["weight"].item() < 0 else "placebo"
+    for lines in (repr(result).splitlines(), narrative.key_to_edges(result)):
+        assert f"For the signs of the weights, arm rises with '{level}'." in lines
