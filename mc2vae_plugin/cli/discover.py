@@ -22,7 +22,9 @@ from mc2vae_plugin.errors import InputError
     metavar="FILE",
     help="A JSON file that groups columns into channels, or `prefix` to group them by name.",
 )
-@click.option("--id", metavar="COL", help="The column that names subjects; files are joined on it.")
+@click.option(
+    "--id", metavar="COL", multiple=True, help="The ids to join on. Repeat if names vary."
+)
 @click.option(
     "--covariates",
     metavar="A,B|FILE",
@@ -98,8 +100,10 @@ def _request(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     request: dict[str, Any] = {"channels": channels}
     if channels not in (None, "prefix"):
         request = read_channels_file(str(channels))
-    plain = ("id", "method", "summary", "device", "seed", "bootstrap", "n_jobs")
+    plain = ("method", "summary", "device", "seed", "bootstrap", "n_jobs")
     settings = {name: given[name] for name in plain}
+    if ids := list(given["id"]):
+        settings["id"] = ids if len(ids) > 1 else ids[0]
     for name in ("latents", "decoder"):
         settings[name] = flags.for_all_or_by_channel(given[name], f"--{name}")
     if names := flags.split_names(given["covariates"]):
