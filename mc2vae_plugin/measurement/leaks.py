@@ -120,8 +120,7 @@ class _Residuals:
 def _shared_errors(residuals: _Residuals) -> Iterator[tuple[int, int, Floats]]:
     """Yield the pairs of channels that share errors, with the errors' covariance Theta (p, p')."""
     covariance, parts = residuals.covariance, residuals.cross.parts
-    own = np.abs(covariance.diagonal())  # with many gaps, pairwise moments can make it negative
-    variance = np.outer(own, own) / residuals.counts
+    variance = np.outer(covariance.diagonal(), covariance.diagonal()) / residuals.counts
     entry = chdtri(1, _ALPHA / math.comb(residuals.n_columns, 2))
     suspects = residuals.channel[np.argwhere(covariance**2 > entry * variance + 1e-12)]
     for a, b in sorted(set(map(tuple, suspects[suspects[:, 0] < suspects[:, 1]].tolist()))):
