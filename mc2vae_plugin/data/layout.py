@@ -34,7 +34,7 @@ class Tables:
     data: dict[str, Table]
     #: Whether each of those stands for a channel.
     separate: bool
-    #: A table that holds covariates only: the one passed, or else a MuData's `obs`.
+    #: A table that holds covariates only: the one passed, or else the data's `obs`.
     extra: Table | None
     #: The covariates' names, if they were given by name.
     covariate_names: list[Any] | None
@@ -65,10 +65,8 @@ def open_input(
     if names is None and covariates is not None:
         given = pd.DataFrame(covariates) if isinstance(covariates, Mapping) else covariates
         tables[COVARIATE_TABLE] = open_table(given, "covariates", ids)
-        if isinstance(covariates, Mapping) and not any(
-            hasattr(x, "loc") for x in covariates.values()
-        ):
-            tables[COVARIATE_TABLE].index = None
+        if given is not covariates and not any(hasattr(x, "loc") for x in covariates.values()):
+            tables[COVARIATE_TABLE].index = None  # bare arrays are matched by position
     elif (obs := observations(tables)) is not None:
         tables[COVARIATE_TABLE], names = FrameTable(obs), names or []
     if not fitting:

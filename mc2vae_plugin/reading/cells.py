@@ -30,8 +30,9 @@ _NOT_NUMBERS |= {"not available", "not applicable", "not done", "not measured"}
 _PAIRS = {"yes", "no", "y", "n", "true", "false", "male", "female", "m", "f"}
 #: Fully matches the folded label of a code that is no answer.
 NO_ANSWER = re.compile(
-    r"(refus|declin|(don.?t|do not|doesn.?t) know|prefer not|no (answer|response)|missing"
-    r"|not (answered|applicable|ascertained|asked|assessed|available|done|stated))\w*\b.*|unknown"
+    r"(-?\d+\W+)?(refus(ed|al)|declined?|(do ?n.?t|do not) know|(prefer|rather) not|no answer"
+    r"|not (applicable|answered|ascertained|asked|known|stated|sure)|unknown|skipped|dk)\b.*"
+    r"|missing( data)?"
 )
 
 

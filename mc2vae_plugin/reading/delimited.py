@@ -18,7 +18,7 @@ from clevercsv import Detector
 
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.grid import Grid
+from mc2vae_plugin.reading.grid import CellGrid
 from mc2vae_plugin.reading.numbers import decimal_mark
 from mc2vae_plugin.reading.table import FrameTable
 from mc2vae_plugin.reading.text import read_text
@@ -35,7 +35,7 @@ def read_delimited(path: Path, ids: Sequence[object]) -> FrameTable:
     """Return the table in a text file. Ids stay text, so that leading zeros survive."""
     name = str(path)
     separator, rows, lines, filled = _split(_lines(read_text(path)), name)
-    grid = Grid(lambda i: [cell.strip() for cell in rows[i].as_py()], filled, name)
+    grid = CellGrid(lambda i: [cell.strip() for cell in rows[i].as_py()], filled, name)
     lengths = pc.list_value_length(rows).to_numpy()
     width = grid.width(lengths, lines)
     # An empty line is no row, except in a file of one column, where it is a gap.

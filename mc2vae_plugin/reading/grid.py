@@ -19,7 +19,7 @@ from mc2vae_plugin.reading.table import GLANCE, FrameTable
 _PROSE = re.compile(r"[^\W\d].*[ :]|[^\w\s+-](?!\d)|--")
 
 
-class Grid:
+class CellGrid:
     """Rows `start` to `stop` are the data: below the header, and above any remarks."""
 
     def __init__(self, row: Callable[[int], list[str]], filled: Bools, name: str) -> None:

@@ -24,25 +24,30 @@ def read_statistical(path: Path, reader: str) -> FrameTable:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(str(error)) from error
     columns, gaps = dict(frame.items()), {}
-    for name in dict.fromkeys(
-        [*meta.variable_value_labels, *meta.missing_ranges, *meta.missing_user_values]
-    ):
+    for name in {*meta.variable_value_labels, *meta.missing_ranges, *meta.missing_user_values}:
         values, labels = frame[name], meta.variable_value_labels.get(name, {})
-        codes = [*meta.missing_user_values.get(name, ())]  # Stata's .a, and SAS's .A
-        codes += [code for code, text in labels.items() if NO_ANSWER.fullmatch(fold(text))]
-        missing = values.isin(codes)
+        missing = values.isin(meta.missing_user_values.get(name, ()))  # Stata's .a, and SAS's .A
         for span in meta.missing_ranges.get(name, ()):
             missing |= values.between(span["lo"], span["hi"])
+        missing |= values.isin(_unanswered(values[~missing], labels))
         if missing.any():
             gaps[name] = int(missing.sum())
         columns[name] = _labelled(values[~missing].infer_objects().reindex(frame.index), labels)
     table = FrameTable(pd.DataFrame(columns), indexed=False)
     if gaps:
         table.notes = (
-            f"Read {sum(gaps.values()):,} cell(s) of {listing(gaps)} as missing, as "
+            f"Read {sum(gaps.values()):,} cell(s) of {listing(sorted(gaps))} as missing, as "
             f"{str(path)!r} declares or labels them.",
         )
     return table
+
+
+def _unanswered(values: "pd.Series[Any]", labels: Mapping[Any, str]) -> list[Any]:
+    """Return the codes labelled like "Refused". In the middle of a scale, "Not sure" is real."""
+    codes = [code for code, text in labels.items() if NO_ANSWER.fullmatch(fold(text))]
+    real = values[~values.isin(codes)].dropna()
+    seen = set(codes).intersection(values) if len(real) else ()
+    return [code for code in seen if not real.min() < code < real.max()]
 
 
 def _labelled(values: "pd.Series[Any]", labels: Mapping[Any, str]) -> "pd.Series[Any]":

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.reading.cells import cell_text
-from mc2vae_plugin.reading.grid import Grid
+from mc2vae_plugin.reading.grid import CellGrid
 from mc2vae_plugin.reading.numbers import decimal_mark, is_number
 from mc2vae_plugin.reading.table import GLANCE, FrameTable, Table
 
@@ -51,7 +51,7 @@ def read_workbook(path: Path, ids: Sequence[object]) -> dict[str, Table]:
 
 def _table(rows: list[list[Any]], name: str, ids: Sequence[object]) -> FrameTable:
     filled = np.array([any(map(cell_text, row)) for row in rows])
-    grid = Grid(lambda i: list(map(cell_text, rows[i])), filled, name)
+    grid = CellGrid(lambda i: list(map(cell_text, rows[i])), filled, name)
     cells = np.array(rows, dtype=object)[grid.start : grid.stop]
     cells[cells == ""] = np.nan
     frame = pd.DataFrame(cells).infer_objects()

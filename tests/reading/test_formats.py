@@ -39,7 +39,10 @@ def test_labels_and_declared_missing_values(kind, tmp_path):
     frame = pd.DataFrame(
         {"often": [3, 1, gap, 2], "ends": [1, 4, 7, 9], "age": [gap, 9.0, 61.5, 70.0]}
     )
-    labels = {"often": {1: "Never", 2: "At times", 3: "Daily"}, "ends": {1: "No", 9: "Refused"}}
+    labels = {
+        "often": {1: "Never", 2: "At times", 3: "Daily"},
+        "ends": {4: "Not sure", 9: "Refused"},
+    }
     declared = {"often": [gap], "age": [gap if kind == "dta" else {"lo": 0, "hi": 8}]}
     option = {"missing_ranges" if kind == "sav" else "missing_user_values": declared}
     WRITERS[kind](frame, tmp_path / f"a.{kind}", variable_value_labels=labels, **option)

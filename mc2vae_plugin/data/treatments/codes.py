@@ -1,6 +1,5 @@
 """Find undeclared missing-value codes, such as -99 among ratings of 1 to 7."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
-from mc2vae_plugin.reading.cells import Categories, cell_text
+from mc2vae_plugin.reading.cells import NO_ANSWER, Categories, cell_text
 from mc2vae_plugin.spelling import fold
 
 _LONG = [int("9" * k + last) for k in range(1, 8) for last in "987"]
@@ -27,10 +26,6 @@ _REPEATED = 3
 _ABRUPT = 10
 #: Below this share of a column, it hardly matters how a value is read.
 _RARE = 0.01
-_NO_ANSWER = re.compile(
-    r"(-?\d+\W+)?(refus(ed|al)|declined?|(do ?n.?t|do not) know|(prefer|rather) not|no answer"
-    r"|not (applicable|answered|asked|known|stated|sure)|unknown|skipped|dk)\b.*"
-)
 
 
 class Code(NamedTuple):
@@ -96,7 +91,7 @@ def unanswered_levels(categories: Mapping[int, Categories]) -> list[tuple[str, i
     uses = Counter(text for texts in labels.values() for text in texts)
     found = []
     for j, texts in labels.items():
-        real = [k for k, text in enumerate(texts) if not _NO_ANSWER.fullmatch(fold(text))]
+        real = [k for k, text in enumerate(texts) if not NO_ANSWER.fullmatch(fold(text))]
         for k, text in enumerate(texts if len(real) > 1 else ()):
             at_end = not real[0] < k < real[-1]
             if k not in real and (at_end if categories[j].ordered else uses[text] > 1):
