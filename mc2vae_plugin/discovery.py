@@ -1,19 +1,18 @@
 """The entry point: check the request, read the data, run a method, and wrap its findings."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import pandas as pd
-
 from mc2vae_plugin.data.study import read_study
-from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.knowledge import read_knowledge
+from mc2vae_plugin.methods.bootstrap import MOST_REFITS, MOST_WORKERS, refit
+from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.registry import find_method
 from mc2vae_plugin.result import Result
-from mc2vae_plugin.results.bootstrap import MOST_REFITS, MOST_WORKERS, measure_support
 from mc2vae_plugin.results.request import Request, describe, whole_number
-from mc2vae_plugin.spelling import respell
 from mc2vae_plugin.threads import one_blas_thread
 
 
@@ -25,7 +24,7 @@ def discover(
     method: str = "mc2vae",
     covariates: Any = None,
     knowledge: Any = None,
-    bootstrap: int = 0,
+    bootstrap: int | None = None,
     seed: int = 0,
     id: str | list[str] | None = None,
     missing: Any = None,
@@ -43,7 +42,8 @@ def discover(
         covariates: Column names, or an array or DataFrame with a row a subject.
         knowledge: A `Knowledge`, a dict of its arguments, or causal-learn's
             `BackgroundKnowledge`.
-        bootstrap: How many times to refit everything on resampled subjects.
+        bootstrap: By default the method resamples as much as its supports need. A number asks for
+            so many whole refits on resampled subjects, and 0 for one quick fit.
         seed: The same seed gives the same result.
         id: The column on which tables are joined, or a list of its names in the tables.
         missing: Codes that mean "missing", such as `[-99]`.
@@ -58,11 +58,10 @@ def discover(
     chosen = find_method(str(method))
     chosen.check(options, bool(read_knowledge(knowledge)), _OWN_KEYWORDS)
     seed = whole_number(seed, "seed", most=2**32 - 1)
-    bootstrap = whole_number(bootstrap, "bootstrap", most=MOST_REFITS)
+    if bootstrap is not None:
+        bootstrap = whole_number(bootstrap, "bootstrap", most=MOST_REFITS)
     if n_jobs not in (None, -1):
         n_jobs = whole_number(n_jobs, "n_jobs, unless -1,", least=1, most=MOST_WORKERS)
-    if bootstrap and "labels" in options and not isinstance(options["labels"], pd.DataFrame):
-        raise InputError("To bootstrap, give labels as a DataFrame indexed like the subjects.")
 
     cohort, schema = read_study(
         data,
@@ -71,22 +70,20 @@ def discover(
         id=id,
         missing=missing,
         column_types=column_types,
-        min_channels=1 if "labels" in chosen.options else 2,  # the labels are then the nodes
+        min_channels=chosen.min_channels,
     )
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)
-    constraints = facts.constraints(cohort.names)
-    for option in ("latents", "decoder"):
-        if isinstance(by_channel := options.get(option), Mapping):
-            options[option] = {respell(name, cohort.names): x for name, x in by_channel.items()}
-
-    fit = chosen.run(cohort, constraints, seed, options)
-    support = None
-    if bootstrap:
-        support = measure_support(chosen, cohort, constraints, seed, options, bootstrap, n_jobs)
+    run: Callable[..., Fit] = partial(
+        chosen.run, knowledge=facts.constraints(cohort.names), **options
+    )
+    fit = run(cohort, seed=seed, bootstrap=bootstrap, n_jobs=n_jobs)
+    if bootstrap and "bootstrap" not in chosen.parameters:
+        posterior, refits, notes = refit(run, cohort, seed, bootstrap, n_jobs)
+        fit = replace(fit, supports=posterior.supports, refits=refits, notes=fit.notes + notes)
     request = Request(chosen.name, seed, describe(options), facts)
     to_check = cohort.sample if fit.model else next(cohort.batches())
-    return Result(request, fit, schema, cohort.index, support, to_check)
+    return Result(request, fit, schema, cohort.index, to_check)
 
 
 _OWN_KEYWORDS = ["channels", *inspect.getfullargspec(inspect.unwrap(discover)).kwonlyargs]

@@ -12,10 +12,11 @@ from mc2vae_plugin.spelling import unknown_name
 
 if TYPE_CHECKING:
     from mc2vae_plugin.data.cohort import Cohort
-    from mc2vae_plugin.graph.knowledge import Constraints
     from mc2vae_plugin.methods.contract import Fit
 
 GROUP = "mc2vae_plugin.methods"
+#: What `discover` passes to every method that names it.
+_COMMON = ("knowledge", "seed", "bootstrap", "n_jobs")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class Method:
     @property
     def options(self) -> list[str]:
         """The keywords that a user may pass on to it."""
-        return [name for name in self.parameters if name not in ("knowledge", "seed")]
+        return [name for name in self.parameters if name not in _COMMON]
+
+    @property
+    def min_channels(self) -> int:
+        """The fewest channels that it takes: two, unless its module sets `MIN_CHANNELS`."""
+        return getattr(inspect.getmodule(self.function), "MIN_CHANNELS", 2)
 
     def check(self, options: Mapping[str, Any], has_knowledge: bool, others: list[str]) -> None:
         """Refuse what the method cannot take. `others` are the caller's own keywords."""
@@ -47,13 +53,10 @@ class Method:
                 "use a method that can, such as 'mc2vae'."
             )
 
-    def run(
-        self, cohort: "Cohort", knowledge: "Constraints", seed: int, options: Mapping[str, Any]
-    ) -> "Fit":
-        """Fit the method to a cohort."""
-        common = {"knowledge": knowledge, "seed": seed}
-        accepted = {name: value for name, value in common.items() if name in self.parameters}
-        return self.function(cohort, **accepted, **options)
+    def run(self, cohort: "Cohort", **arguments: Any) -> "Fit":
+        """Fit the method to a cohort, with those of the arguments that it names."""
+        accepted = {name: value for name, value in arguments.items() if name in self.parameters}
+        return self.function(cohort, **accepted)
 
 
 def available_methods() -> list[str]:

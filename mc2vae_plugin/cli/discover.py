@@ -77,8 +77,7 @@ def discover(
     destinations.check([*destinations.result_paths(out), *([save] if save else [])], inputs)
     if out and save and out.resolve().is_relative_to(save.resolve()):
         raise InputError(f"--save names a file, but --out needs {save} as a folder. Change one.")
-    by_default = request.get("method", "mc2vae") == "mc2vae"  # only it resamples unasked
-    if scheduler and not request.get("bootstrap", by_default):
+    if scheduler and not request.get("bootstrap"):
         raise InputError("--scheduler runs bootstrap refits. Add --bootstrap N, or leave it out.")
     # Some toolkits print as they work.
     with on_cluster(scheduler), compiling.announced(), redirect_stdout(sys.stderr):

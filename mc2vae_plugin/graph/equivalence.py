@@ -6,6 +6,7 @@
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.kernels import kernel
 
 
 def colliders(graph: Bools) -> Bools:
@@ -19,24 +20,41 @@ def cpdag(dag: Bools) -> Bools:
     return propagate((dag | dag.T) & ~colliders(dag).T)
 
 
+@kernel
 def propagate(graph: Bools) -> Bools:
     """Add the arrows without which a cycle or a new collider would arise (Meek 1995)."""
-    graph = graph.copy()
-    apart = _apart(graph)
+    graph, nodes = graph.copy(), len(graph)
     while True:
-        arrows, lines = graph & ~graph.T, graph & graph.T
-        forced = lines & (_chain(arrows.T, apart) | _chain(arrows, arrows))  # rules 1 and 2
-        if not forced.any():
-            for a, b in np.argwhere(lines & _chain(graph | graph.T, arrows)):
-                into_b = ~apart[a] & arrows[:, b]
-                beside = into_b & lines[a]
-                rule_3 = apart[beside][:, beside].any()
-                rule_4 = arrows[lines[a] & apart[b]][:, into_b].any()
-                forced[a, b] = rule_3 or rule_4
-        forced &= ~forced.T  # only an inconsistent graph forces both ways
-        if not forced.any():
+        forced = [
+            (a, b)
+            for a in range(nodes)
+            for b in range(nodes)
+            if graph[a, b] and graph[b, a] and _is_forced(graph, a, b)
+            if not _is_forced(graph, b, a)  # only an inconsistent graph forces both ways
+        ]
+        if not forced:
             return graph
-        graph &= ~forced.T
+        for a, b in forced:
+            graph[b, a] = False
+
+
+@kernel
+def _is_forced(graph: Bools, a: int, b: int) -> bool:
+    """Tell whether one of Meek's four rules turns a -- b into a -> b."""
+    for c in range(len(graph)):
+        if graph[c, a] > graph[a, c] and not (graph[c, b] or graph[b, c]):
+            return True
+        if graph[c, b] > graph[b, c] and (graph[a, c] or graph[c, a]):
+            if graph[a, c] > graph[c, a]:
+                return True
+            for d in range(len(graph)):
+                if d not in (b, c) and graph[a, d] and graph[d, a]:
+                    beside = graph[a, c] and not (graph[c, d] or graph[d, c])
+                    if beside and graph[d, b] > graph[b, d]:
+                        return True
+                    if graph[d, c] > graph[c, d] and not (graph[b, d] or graph[d, b]):
+                        return True
+    return False
 
 
 def extend(graph: Bools) -> Bools | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.spelling import respell, unknown_name
@@ -27,6 +27,13 @@ class Constraints:
     def none(cls, n_channels: int) -> "Constraints":
         """Return the constraints that every graph meets."""
         return cls(*np.zeros((2, n_channels, n_channels), dtype=bool))
+
+    def select(self, order: Ints) -> "Constraints":
+        """Return the constraints with the channels in this order."""
+        square = np.ix_(order, order)
+        return Constraints(
+            *(np.ascontiguousarray(x[square]) for x in (self.required, self.forbidden))
+        )
 
     def __bool__(self) -> bool:
         return bool(self.required.any() or self.forbidden.any())

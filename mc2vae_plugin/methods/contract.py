@@ -2,7 +2,8 @@
 
 A method is a function `fit(cohort, *, knowledge, seed, <its own keyword options>) -> Fit`,
 registered in the entry-point group `mc2vae_plugin.methods`. One that cannot honour knowledge
-leaves `knowledge` out of its signature, and `discover` then refuses to pass it any.
+leaves `knowledge` out of its signature, and `discover` then refuses to pass it any. One that
+weighs graphs itself also names `bootstrap` and `n_jobs`; any other is refitted by `discover`.
 """
 
 from collections.abc import Mapping
@@ -10,6 +11,9 @@ from dataclasses import dataclass, field
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
+from mc2vae_plugin.measurement.leaks import Leak
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.model.vae import MultiChannelVAE
 
@@ -25,9 +29,28 @@ class Fit:
     oriented_by: Mapping[tuple[str, str], str] = field(default_factory=dict)
     #: By default `latents`, one a channel, taken as exact. Weights and effects come from these.
     moments: EvidenceMoments | None = None
-    #: The generative model on the working scale. Its layer follows one DAG of `graph`'s class.
+    #: The generative model on the working scale. Its layer follows `member`.
     model: MultiChannelVAE | None = None
     #: What the user should know about this fit, in plain sentences.
     notes: tuple[str, ...] = ()
-    #: Other graphs that the data leave plausible, likeliest first. Each stands for some DAG.
-    rivals: tuple[Graph, ...] = ()
+    #: The graphs that effects are averaged over; by default, `graph` alone.
+    posterior: GraphPosterior | None = None
+    #: What the tables show of each pair, if the method or a bootstrap has measured it.
+    supports: Supports | None = None
+    #: The number of whole refits behind `supports`.
+    refits: int = 0
+    #: The directed graph that the edges' weights belong to; by default, any that fits `graph`.
+    member: Member | None = None
+    #: Where the model's layer is curved: `moments` of the scores less all that the bends add.
+    straightened: EvidenceMoments | None = None
+    #: How the graph was found, for the methods paragraph; by default, `notes`.
+    description: tuple[str, ...] = ()
+    #: Columns that are linked to another channel other than through their own latents.
+    leaks: tuple[Leak, ...] = ()
+    #: The weight of each subject who counts for under a half, by row position.
+    odd_subjects: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def graphs(self) -> GraphPosterior:
+        """`posterior`, or its default."""
+        return self.posterior or GraphPosterior.certain(self.graph)

@@ -1,21 +1,25 @@
-"""MC²VAE, the default method: measure the channels, find the graph, and join the two."""
+"""MC²VAE, the default method: measure the channels, weigh the graphs, and join the two."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.knowledge import Constraints
+from mc2vae_plugin.graph.posterior import ARROW_BAR, LINK_BAR, GraphPosterior
 from mc2vae_plugin.measurement.measure import measure
+from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
-from mc2vae_plugin.structure.cumulants import Scores
-from mc2vae_plugin.structure.graph_finding import Findings, find_graph
+from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
+from mc2vae_plugin.structure.search import build_score, explore
 
-#: More edges a channel than this earn a note.
+#: The resamples that the posterior is averaged over. They leave a support uncertain by up to 0.03.
+RESAMPLES = 128
+#: More direct edges a channel than this earn a note.
 _DENSE = 4
 
 
@@ -25,61 +29,85 @@ def fit(
     *,
     knowledge: Constraints,
     seed: int,
+    bootstrap: int | None = None,
+    n_jobs: int | None = None,
     latents: str | int | Mapping[str, int | str] = "auto",
     anchors: Mapping[str, str] | None = None,
     reliability: Mapping[str, float] | None = None,
     decoder: Any = None,
     device: str = "cpu",
 ) -> Fit:
-    """Fit MC²VAE. By default tables get linear decoders, and images convolutional ones.
-
-    With linear decoders nothing is random, so `seed` has no effect.
-    """
-    measurement = measure(
-        cohort,
-        latents,
-        anchors=anchors,
-        reliability=reliability,
-        decoder=decoder,
-        seed=seed,
-        device=device,
-    )
-    evidence, moments = measurement.evidence, measurement.evidence.moments
-    scores = Scores(evidence.residuals, moments)
-    findings = find_graph(scores, evidence.scores, knowledge, evidence.keeps_shape)
-    names, pattern = cohort.names, findings.pattern
-    curved = findings.mechanisms and curved_layer(measurement, findings.mechanisms)
-    model = measurement.model.with_layer(curved or linear_layer(measurement, pattern.dag()))
-
-    reasons = {(names[i], names[j]): word for (i, j), word in pattern.reasons().items()}
+    """Fit MC²VAE. By default tables get linear decoders, and images convolutional ones."""
+    options: dict[str, Any] = {"latents": latents, "anchors": anchors, "reliability": reliability}
+    options |= {"decoder": decoder, "device": device}
+    measurement = measure(cohort, seed=seed, **options)
+    moments, score = measurement.evidence.moments, build_score(measurement.evidence, knowledge)
+    refits, notes = 0, measurement.notes
+    if bootstrap:
+        quick = partial(fit, knowledge=knowledge, bootstrap=0, **options)
+        posterior, refits, failures = refit(quick, cohort, seed, bootstrap, n_jobs)
+        notes += failures
+    else:
+        posterior = explore(score, RESAMPLES if bootstrap is None else 0, seed)
+    findings = conclude(score, posterior, cohort.names, knowledge, moments)
+    curves, member = findings.curves, findings.member
+    curved = curves and curved_layer(measurement, member, curves)
+    model = measurement.model.with_layer(curved or linear_layer(measurement, member))
     means = measurement.messages.posterior_means(model)
-    notes = _notes(names, findings, model.layer.curved) + measurement.notes
     if not model.covariate_mean.is_cpu:
         model.cpu()
-    rivals = tuple(Graph(names, rival.marks) for rival in findings.rivals)
-    return Fit(Graph(names, pattern.marks), means, reasons, moments, model, notes, rivals)
+    return Fit(
+        findings.graph,
+        means,
+        findings.oriented_by,
+        moments,
+        model,
+        (*_notes(findings, posterior, knowledge, model.layer.curved), *notes),
+        posterior,
+        posterior.supports,
+        refits,
+        member,
+        curves.straightened if curves and curved else None,
+        _description(bootstrap is None, refits),
+        measurement.leaks,
+        dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
+    )
 
 
-def _notes(names: tuple[str, ...], findings: Findings, curved: bool) -> tuple[str, ...]:
-    notes = [
-        f"The data show a direct link between {names[i]} and {names[j]}, which your knowledge "
-        "forbids, so it is left out. They may share a hidden cause."
-        for i, j in np.argwhere(findings.overruled)
-    ]
-    if findings.traces.any():
-        pairs = "; ".join(f"{names[i]} and {names[j]}" for i, j in np.argwhere(findings.traces))
-        notes.append(
-            "Some mechanisms are curved. These pairs look linked in a linear model, but explain "
-            f"too little of each other once curves are allowed for: {pairs}."
+def _notes(
+    findings: Findings, posterior: GraphPosterior, knowledge: Constraints, curved: bool
+) -> Iterator[str]:
+    names, apart = findings.graph.nodes, knowledge.forbidden & knowledge.forbidden.T
+    for i, j in np.argwhere(np.triu(apart & (posterior.supports.link > LINK_BAR))):
+        yield (
+            f"The data show a link between {names[i]} and {names[j]}, which your knowledge "
+            "forbids, so it is not drawn. They may share a hidden cause."
         )
-    if findings.mechanisms and not curved:
-        notes.append(
+    if findings.curves and not curved:
+        yield (
             "Some mechanisms are curved, but too unstable to simulate from. The graph allows for "
             "the curves; weights, effects and interventions use straight lines."
         )
-    if findings.pattern.joined.sum() / 2 > _DENSE * len(names):
-        notes.append(
+    if findings.member.dag.sum() > _DENSE * len(names):
+        yield (
             "The graph is very dense, so its search was rough and its arrows deserve no trust. "
             "Hidden common causes do this: group columns that measure one thing into a channel."
         )
-    return tuple(notes)
+
+
+def _description(resampled: bool, refits: int) -> tuple[str, ...]:
+    averaged = (
+        f"The posterior was averaged over {refits} bootstrap refits, each on 63% of the subjects."
+        if refits
+        else f"The posterior was averaged over {RESAMPLES} resamples of the subjects' scores."
+        if resampled
+        else "The posterior was not averaged over resamples, so it takes the model at its word."
+    )
+    return (
+        "Graphs, with or without hidden common causes, were weighed by their approximate "
+        "posterior probability, allowing for measurement error and, where the data showed them, "
+        "for curved mechanisms and non-Gaussian noise.",
+        averaged,
+        f"A link is drawn if its support is over {LINK_BAR:.0%}, and an arrow if the data compel "
+        f"it in over {ARROW_BAR:.0%} of the posterior.",
+    )

@@ -22,8 +22,9 @@ class CausalLayer(nn.Module):
     """`s = intercept + A' s + curves(s) + G' c + e`, with `e ~ N(0, R R')` (Eq. 1 and 2).
 
     `A[i, j] != 0` means that latent i causes latent j. Channel m owns `sizes[m]` consecutive
-    latents, D in all. Nothing inside a block causes anything else inside it, and `R` is block
-    diagonal. A layer with `A = 0` and a full `R` is the free covariance, which has no graph.
+    latents, D in all. Nothing inside a block causes anything else inside it, and `R R'` is block
+    diagonal but for hidden causes. With `A = 0` and a full `R`, the layer is the free covariance,
+    which has no graph.
     """
 
     curve_covariance: Tensor

@@ -33,7 +33,7 @@ def methods_paragraph(result: "Analysis") -> str:
         *binary_levels(result),
         *_failed_checks(result),
     ]
-    if result.bootstrap:
+    if result.bootstrap and not result.fit.description:
         parts.append(
             f"Support is the share of {counted(result.bootstrap, 'bootstrap refit')} that found "
             "the edge; each refit used the distinct subjects of one draw with replacement."
@@ -47,6 +47,8 @@ def assumptions(result: "Analysis") -> list[str]:
     hidden = "Nothing unmeasured causes two channels at once"
     if result.graph.hidden_edges or _has_circles(result):
         hidden += ", beyond what the graph's marks allow"
+    if result.fit.description:
+        hidden += " (the supports allow for a few more such causes)"
     if result.schema.covariates:
         hidden += ", and no covariate is an effect of a channel"
     items = [
@@ -140,10 +142,7 @@ def _own_method(result: "Analysis") -> list[str]:
         parts.append(f"Latents and columns were adjusted for {listed(covariates)}.")
     if _has_gaps(result):
         parts.append("Missing values entered the likelihood and were not filled in.")
-    parts.append(
-        "Graphs were compared by a penalised likelihood that allows for each channel's "
-        "measurement error."
-    )
+    parts += result.fit.description
     if curved := int(result.edges["curved"].sum()):
         parts.append(f"Splines were fitted to {counted(curved, 'curved edge')}.")
     return parts

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph.posterior import LINK_BAR
 from mc2vae_plugin.presentation import canvas
 from mc2vae_plugin.presentation.canvas import INK, MUTED, NEGATIVE, PLAIN, POSITIVE, RULE
 from mc2vae_plugin.text import counted, decimal, shortened
@@ -53,7 +54,7 @@ def plot_loadings(result: "Analysis") -> Figure:
 
 def plot_effects(result: "Analysis") -> Figure:
     """Draw the largest total effects: 95% intervals, or ranges where a direction is unknown."""
-    effects = result.effects()
+    effects = result.effects().query(f"path_support > {LINK_BAR}")
     bounded = np.isfinite(effects["high"] - effects["low"])
     effects, unknown = effects[bounded], int((~bounded).sum())
     if effects.empty:

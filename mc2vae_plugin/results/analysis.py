@@ -2,23 +2,23 @@
 
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.methods.contract import Fit
-from mc2vae_plugin.results.bootstrap import Support
+from mc2vae_plugin.results import supports
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, diagnose
 from mc2vae_plugin.results.effects.curved import CurvedEffects
 from mc2vae_plugin.results.effects.edges import curve_table, edge_table
-from mc2vae_plugin.results.effects.linear import LinearEffects
-from mc2vae_plugin.results.effects.total import Effect, all_effects, total_effect
+from mc2vae_plugin.results.effects.linear import LinearWeights
+from mc2vae_plugin.results.effects.total import Effect, TotalEffects
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
-from mc2vae_plugin.results.queries.simulation import latent_scale, links_of
+from mc2vae_plugin.results.queries.simulation import latent_scale
 from mc2vae_plugin.results.request import Request
 
 
@@ -35,10 +35,9 @@ class Analysis:
         fit: Fit,
         schema: Schema,
         index: pd.Index,
-        support: Support | None,
         checks: Diagnostics | Batch,
     ) -> None:
-        self.request, self.fit, self.schema, self.support = request, fit, schema, support
+        self.request, self.fit, self.schema = request, fit, schema
         self.method, self.seed = request.method, request.seed
         self.options, self.knowledge = request.options, request.knowledge
         #: The version of the package that made the fit.
@@ -47,39 +46,32 @@ class Analysis:
         #: The subjects' labels.
         self.index = index.copy(deep=True)
         self.n_subjects = len(index)
-        #: The number of refits behind `support`.
-        self.bootstrap = support.refits if support else 0
+        #: The number of refits behind the supports, if a number of them was asked for.
+        self.bootstrap = fit.refits
         self.has_model = fit.model is not None
         #: What the user should know about the input and the fit, in plain sentences.
-        self.notes = [*schema.notes, *fit.notes, *(support.notes if support else ())]
+        self.notes = [*schema.notes, *fit.notes]
         self._checks = checks
 
     @cached_property
     def edges(self) -> pd.DataFrame:
-        """A row an edge: source, target, directed, weight, oriented_by, std_error and curved.
+        """A row an edge: source, target, directed, weight, oriented_by, std_error, curved, hidden.
 
-        After a bootstrap, `support` and `direction_support` follow.
+        The three supports of `pairs` follow, if the method or a bootstrap measured them.
         """
-        table = edge_table(self.graph, self.fit.oriented_by, self.method, self._effects)
-        return self.support.annotate(table, self.graph) if self.support else table
+        fit = self.fit
+        table = edge_table(self.graph, fit.oriented_by, self.method, self._linear, self._curved)
+        return supports.with_supports(table, self.graph, fit.supports) if fit.supports else table
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """A row an ordered pair: source, target, support, direction_support, hidden_support."""
-        graph, names = self.graph, np.array(self.graph.nodes, dtype=object)
-        joined, arrows = (graph.marks != 0).astype(float), graph.arrows.astype(float)
-        if self.support:
-            joined, arrows = self.support.joined, self.support.arrows
-        i, j = np.nonzero(~np.eye(len(names), dtype=bool))
-        shares = {"support": joined, "direction_support": arrows, "hidden_support": graph.hidden}
-        columns = {name: share[i, j].astype(float) for name, share in shares.items()}
-        return pd.DataFrame({"source": names[i], "target": names[j], **columns})
+        return supports.pair_table(self.graph, self._supports)
 
     @property
     def near_misses(self) -> pd.DataFrame:
-        """Edges that the graph lacks but that bootstrap refits often found."""
-        nothing = np.zeros(self.graph.adjacency.shape)
-        return (self.support or Support(0, nothing, nothing, ())).near_misses(self.graph)
+        """The rows of `pairs` for edges that are not drawn but have a support of a tenth."""
+        return supports.near_misses(self.graph, self._supports)
 
     @cached_property
     def latents(self) -> pd.DataFrame:
@@ -110,7 +102,9 @@ class Analysis:
     def diagnostics(self) -> Diagnostics:
         """The checks of this fit. Print it for plain words."""
         if isinstance(self._checks, Batch):
-            self._checks = diagnose(self.schema.channels, self.fit, self._linear, self._checks)
+            self._checks = diagnose(
+                self.schema.channels, self.fit, self._linear, self._checks, self.index
+            )
         return self._checks
 
     @cached_property
@@ -128,37 +122,43 @@ class Analysis:
 
         Along a curved mechanism the place matters: `between` gives the two values compared.
         """
-        return total_effect(self._effects, self._rivals, cause, outcome, between)
+        return self._effects.one(cause, outcome, between)
 
     def effects(self) -> pd.DataFrame:
-        """Return `effect` for every pair that a causal path may join, a row each."""
-        return all_effects(self._effects, self._rivals)
+        """Return `effect`, a row each, for all pairs of channels but those where it is zero."""
+        return self._effects.table()
 
     def curves(self) -> pd.DataFrame:
         """Return points along each curved mechanism: source, target, x, y."""
-        return curve_table(self._effects)
+        return curve_table(self._curved)
+
+    @property
+    def _supports(self) -> Supports:
+        return self.fit.supports or GraphPosterior.certain(self.graph).supports
 
     @cached_property
     def _nodes(self) -> Nodes:
-        moments, model = self.fit.moments, self.fit.model
+        moments = self.fit.moments
         sizes = moments.sizes if moments else (1,) * len(self.graph.nodes)
-        return Nodes(self.graph, sizes, links_of(model.layer).numpy() if model else None)
+        return Nodes(self.graph, sizes, self.fit.member)
 
     @cached_property
-    def _linear(self) -> LinearEffects:
-        moments = self.fit.moments or EvidenceMoments.of_exact(self.fit.latents)
-        return LinearEffects(self._nodes, moments)
+    def _linear(self) -> LinearWeights:
+        fit = self.fit
+        moments = fit.straightened or fit.moments or EvidenceMoments.of_exact(fit.latents)
+        known = fit.model.layer.weights.detach().numpy() if fit.model and fit.member else None
+        return LinearWeights(self._nodes, moments, known)
 
     @cached_property
-    def _effects(self) -> LinearEffects | CurvedEffects:
+    def _curved(self) -> CurvedEffects | None:
         model = self.fit.model
-        if model is not None and model.layer.curved:
-            return CurvedEffects(self._nodes, model, self._linear.regression)
-        return self._linear
+        if model is None or not model.layer.curved:
+            return None
+        return CurvedEffects(self._nodes, model, self._linear.regression)
 
     @cached_property
-    def _rivals(self) -> list[LinearEffects]:
-        """A straight line through a curve would be no answer, so curved effects have none."""
-        moments = self._linear.moments
-        graphs = self.fit.rivals if self._effects is self._linear else ()
-        return [LinearEffects(Nodes(graph, moments.sizes), moments) for graph in graphs]
+    def _effects(self) -> TotalEffects:
+        fit, forbidden = self.fit, self.knowledge.constraints(self.graph.nodes).forbidden
+        # A method that weighs graphs does not take any of them as given.
+        doubt = 0.5 if fit.posterior and fit.supports else 0.0
+        return TotalEffects(self._linear, self._curved, fit.graphs, forbidden, doubt)

@@ -5,33 +5,33 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import NotIdentifiedError
 from mc2vae_plugin.graph import Graph
-from mc2vae_plugin.graph.equivalence import descendants, extend, propagate
+from mc2vae_plugin.graph.equivalence import propagate
+from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.spelling import unknown_name
 
 
 class Nodes:
     """Node m of `graph` owns `sizes[m]` consecutive latents, named `name`, `name.2`, ...
 
-    `links` (D, D) says which latent acts on which in the method's own model, if it has one.
+    `member` is the directed graph that the method fitted, if it names one.
     """
 
-    def __init__(self, graph: Graph, sizes: tuple[int, ...], links: Bools | None = None) -> None:
+    def __init__(self, graph: Graph, sizes: tuple[int, ...], member: Member | None = None) -> None:
         self.names = list(graph.nodes)
         #: The node of each latent, (D,).
         self.owner: Ints = np.repeat(np.arange(len(sizes)), sizes)
         self.latent_names = _name_latents(self.names, sizes)
-        marks = graph.adjacency != 0
-        #: One DAG that the graph stands for. A toolkit's output may stand for none.
-        self.dag: Bools | None = extend(marks)
-        #: The graph with every arrow that its other arrows imply.
-        self.marks: Bools = marks if self.dag is None else propagate(marks)
-        if links is not None:
-            # Where a fragile collider was withheld, only the model knows the DAG that fits best.
-            fitted = np.zeros_like(marks)
-            np.logical_or.at(fitted, np.ix_(self.owner, self.owner), links)
-            same_edges = np.array_equal(fitted | fitted.T, marks | marks.T)
-            if same_edges and (fitted <= self.marks).all() and not descendants(fitted).trace():
-                self.dag = fitted
+        drawn = GraphPosterior.certain(graph)
+        #: One directed graph that stands for `graph`. A toolkit's output may have none.
+        self.member = member or Member.of_class(drawn, 0)
+        #: The direct edges. A method that names a member has withheld its arrows on purpose.
+        self.marks: Bools = drawn.patterns[0] if member else self.closed(drawn.patterns[0])
+        self.hidden = graph.hidden
+
+    def closed(self, marks: Bools) -> Bools:
+        """Return a pattern with every arrow that its other arrows imply."""
+        return propagate(np.ascontiguousarray(marks)) if self.member else marks
 
     def place(self, latent: object, where: str) -> int:
         """Return the position of the latent of this name."""
@@ -63,15 +63,15 @@ class Nodes:
         """Return the nodes joined to `node` by an undirected edge."""
         return np.flatnonzero(self.marks[node] & self.marks[:, node])
 
-    def require_dag(self) -> Bools:
-        """Return `dag`, or explain why the graph cannot answer causal questions."""
-        if self.dag is None:
+    def require_member(self) -> Member:
+        """Return `member`, or explain why the graph cannot answer causal questions."""
+        if self.member is None:
             raise NotIdentifiedError(
                 "This graph has a cycle, or undirected edges that cannot be directed without a "
                 "cycle or a new collider, so it defines no effects. Use another method, such as "
                 "'mc2vae'."
             )
-        return self.dag
+        return self.member
 
 
 def _name_latents(names: list[str], sizes: tuple[int, ...]) -> list[str]:

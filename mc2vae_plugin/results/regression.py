@@ -27,8 +27,12 @@ class LatentRegression:
         readers = np.zeros((len(self.covariance), len(causes)))
         readers[predictors] = self._inverse(predictors)[:, : len(causes)]
         slopes = readers.T @ self.covariance[:, outcomes]
-        sampling = self._sampling(readers, self._residuals(outcomes, predictors), len(predictors))
-        return slopes, sampling.diagonal().reshape(slopes.shape)
+        residuals = self._residuals(outcomes, predictors)
+        # The diagonal of `_sampling`, without the rest.
+        spreads = [((self.observed @ x) * x).sum(axis=0) for x in (readers, residuals)]
+        wishart = np.outer(*spreads) + (readers.T @ self.observed @ residuals) ** 2
+        doubt = (readers.T**2 * self._error_sd**2) @ residuals**2
+        return slopes, wishart / max(self.n - len(predictors) - 1, 1) + doubt
 
     def dependence(self, first: Ints, second: Ints, given: Ints) -> tuple[float, float]:
         """Return the strongest partial correlation between two blocks, and Wald's p-value."""

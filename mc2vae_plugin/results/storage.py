@@ -13,6 +13,8 @@ from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.knowledge import Knowledge
+from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.measurement.neural.channel import NeuralChannel
 from mc2vae_plugin.methods.causalvae.mask_layer import MaskLayer
@@ -23,15 +25,15 @@ from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results import archive
 from mc2vae_plugin.results.analysis import Analysis
-from mc2vae_plugin.results.bootstrap import Support
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
+from mc2vae_plugin.results.migration import from_format_1
 from mc2vae_plugin.results.request import Request
 from mc2vae_plugin.results.tensor_budget import TensorBudget
 
 A = TypeVar("A", bound=Analysis)
 
 FORMAT = "mc2vae-result"
-VERSION = 1
+VERSION = 2
 
 #: A file names its parts from this table, so loading it can run no code of its choosing.
 _KINDS: dict[str, Any] = {
@@ -39,6 +41,14 @@ _KINDS: dict[str, Any] = {
     "neural channel": NeuralChannel,
     "causal layer": CausalLayer,
     "mask layer": MaskLayer,
+}
+#: The fields of `Fit` that are records of plain values and arrays.
+_RECORDS: dict[str, Any] = {
+    "moments": EvidenceMoments,
+    "straightened": EvidenceMoments,
+    "posterior": GraphPosterior,
+    "supports": Supports,
+    "member": Member,
 }
 
 
@@ -51,7 +61,6 @@ def save(result: Analysis, path: str | os.PathLike[str]) -> None:
         "fit": _pack_fit(result.fit),
         "schema": result.schema.state(),
         "index": archive.pack_index(result.index),
-        "support": result.support and vars(result.support),
         "diagnostics": {
             name: archive.pack_table(value) if isinstance(value, pd.DataFrame) else value
             for name, value in vars(result.diagnostics).items()
@@ -71,7 +80,9 @@ def restore(kind: type[A], path: str | os.PathLike[str], decoder: Any) -> A:
                 f"{path} has format version {document['version']}, which is newer than this "
                 f"installation reads ({VERSION}). Upgrade mc2vae-plugin."
             )
-        return _unpack(kind, document, decoder)
+        return _unpack(
+            kind, from_format_1(document) if document["version"] == 1 else document, decoder
+        )
     except InputError:
         raise
     except OSError as error:
@@ -84,7 +95,7 @@ def restore(kind: type[A], path: str | os.PathLike[str], decoder: Any) -> A:
 
 
 def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
-    request, support, checks = document["request"], document["support"], document["diagnostics"]
+    request, checks = document["request"], document["diagnostics"]
     schema = Schema.from_state(*document["schema"])
     graph_fit = checks.pop("graph_fit")
     tables = {name: archive.unpack_table(table) for name, table in checks.items()}
@@ -93,37 +104,44 @@ def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
         _unpack_fit(document["fit"], schema, decoder),
         schema,
         archive.unpack_index(document["index"]),
-        support and Support(**support | {"notes": tuple(support["notes"])}),
         Diagnostics(**tables, graph_fit=graph_fit and GraphFit(*graph_fit)),
     )
 
 
 def _pack_fit(fit: Fit) -> dict[str, Any]:
-    moments = fit.moments and {f.name: getattr(fit.moments, f.name) for f in fields(fit.moments)}
     return {
         "nodes": fit.graph.nodes,
-        "adjacency": fit.graph.adjacency,
         "marks": fit.graph.marks,
         "latents": np.asarray(fit.latents),
         "oriented_by": [[*arrow, reason] for arrow, reason in fit.oriented_by.items()],
-        "moments": moments,
         "model": fit.model and _pack_model(fit.model),
-        "notes": fit.notes,
-        "rivals": [rival.adjacency.astype(bool) for rival in fit.rivals],
+        **{name: getattr(fit, name) for name in ("notes", "description", "refits")},
+        **{name: _fields(getattr(fit, name)) for name in _RECORDS},
     }
 
 
+def _fields(record: Any) -> dict[str, Any] | None:
+    if record is None or isinstance(record, tuple):
+        return None if record is None else dict(record._asdict())  # type: ignore[attr-defined]
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
 def _unpack_fit(packed: dict[str, Any], schema: Schema, decoder: Any) -> Fit:
-    moments, model = packed["moments"], packed["model"]
-    plain = Graph(packed["nodes"], packed["adjacency"])
+    records: dict[str, Any] = {}
+    for name, kind in _RECORDS.items():
+        if values := packed[name]:
+            records[name] = kind(
+                **{k: tuple(x) if isinstance(x, list) else x for k, x in values.items()}
+            )
     return Fit(
-        Graph.from_marks(plain.nodes, packed.get("marks", plain.marks)),
+        Graph.from_marks(packed["nodes"], packed["marks"]),
         packed["latents"],
         {(cause, effect): reason for cause, effect, reason in packed["oriented_by"]},
-        moments and EvidenceMoments(**moments | {"sizes": tuple(moments["sizes"])}),
-        model and _unpack_model(model, schema, decoder),
-        tuple(packed["notes"]),
-        tuple(Graph(packed["nodes"], adjacency) for adjacency in packed["rivals"]),
+        model=packed["model"] and _unpack_model(packed["model"], schema, decoder),
+        notes=tuple(packed["notes"]),
+        description=tuple(packed["description"]),
+        refits=packed["refits"],
+        **records,
     )
 
 

@@ -8,65 +8,54 @@ from scipy.special import chdtri
 
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
-from mc2vae_plugin.measurement.moments import EvidenceMoments, standardise
-from mc2vae_plugin.structure.arrows import Pattern
-from mc2vae_plugin.structure.cumulants import Scores, dependence
+from mc2vae_plugin.measurement.moments import standardise
+from mc2vae_plugin.structure.sample import Sample
+from mc2vae_plugin.structure.shapes import ShapeTerm, dependence
 
 #: A curve must explain this share of a residual's variance to matter.
-LEAST_SHARE = 0.01
+_LEAST_SHARE = 0.01
+#: A bent measurement cannot make a curve that explains this share, and more than the line does.
+_U_SHARE = 0.05
 #: The chance of finding, in a whole study, a dependence that is not there.
 _ALPHA = 3e-4
 
 
-def trace_floor(moments: EvidenceMoments, marks: Bools, curved: Bools) -> Floats:
-    """Return the deviance, (M, M), that an edge must save among channels connected to a curve.
+def may_bend(sample: Sample, pilot: Bools, shapes: ShapeTerm) -> Bools:
+    """Return the arrows, (M, M), that are worth trying as curves, given a linear DAG that fits.
 
-    No model fits those exactly, and what it misses shows up as traces of dependence between them.
-    So their edges must explain a share of the noise, however many subjects there are.
+    A bent measurement curves every relation of its channel. So unless both channels keep their
+    shape, only a curve that turns back on itself can be put down to the mechanism.
     """
-    near = descendants(marks | marks.T | curved | curved.T)[curved.any(axis=1)].any(axis=0)
-    sizes = np.where(near, moments.sizes, 0)
-    return np.asarray(LEAST_SHARE * moments.n * np.minimum.outer(sizes, sizes))
+    owner, trusted = sample.moments.owner, np.outer(sample.keeps_shape, sample.keeps_shape)
+    shares, least = _shares(sample.values, sample.noises(pilot), 0.0, 1.0)
+    leftover, linear = np.zeros((2, *pilot.shape))
+    np.maximum.at(leftover, (owner[:, None], owner), shares * (shares > least))
+    np.maximum.at(linear, (owner[:, None], owner), sample.moments.covariance**2)
+    leftover[descendants(pilot).T | np.eye(len(pilot), dtype=bool)] = 0
+    believed = trusted | (leftover > np.maximum(linear, _U_SHARE))
+    if not leftover[believed].any() or some_order_is_linear(sample):
+        return np.zeros_like(pilot)
+    return np.asarray(believed & ~shapes.explained(pilot) & ~np.eye(len(pilot), dtype=bool))
 
 
-def leftover_curvature(scores: Scores, pattern: Pattern) -> Floats:
-    """Return, (2, M, M), the share of channel j's noise that channel i's square and cube explain.
-
-    Shares that could be chance, or too small to matter, are zero; so are those of descendants.
-    There is one matrix for each of two DAGs that direct the undirected edges differently.
-    """
-    owner, nodes = scores.moments.owner, len(pattern.marks)
-    order = scores.moments.natural_order
-    dags = np.array([pattern.dag(order), pattern.dag(order[::-1])])
-    shares, least = _shares(
-        scores.values, np.hstack([scores.noises(dag) for dag in dags]), 0.0, 1.0
-    )
-    result = np.zeros(dags.shape)
-    for by_channel, dag, real in zip(
-        result, dags, np.hsplit(shares * (shares > least), 2), strict=True
-    ):
-        allowed = ~(descendants(dag).T | np.eye(nodes, dtype=bool))
-        np.maximum.at(by_channel, (owner[:, None], owner), real * allowed[np.ix_(owner, owner)])
-    return result
-
-
-def some_order_is_linear(scores: Scores) -> bool:
+def some_order_is_linear(sample: Sample) -> bool:
     """Tell whether a linear model leaves no such share over, in some causal order.
 
     Regressions against the causal order look curved when the noise is not Gaussian. So, as in
     DirectLiNGAM, take the channel that looks most like a source, regress it out, and repeat.
     """
-    owner = scores.moments.owner
-    taken = np.zeros(len(scores.moments.sizes), dtype=bool)
-    limit = chdtri(5, _ALPHA / math.comb(len(owner), 2))
+    owner, covariance = sample.moments.owner, sample.moments.plausible_covariance
+    taken = np.zeros(len(sample.moments.sizes), dtype=bool)
+    limit = max(chdtri(5, _ALPHA / math.comb(len(owner), 2)), _LEAST_SHARE * len(sample.values))
     # Absent scores of the channels taken count as average, or few subjects would be left.
-    filled, absent = np.nan_to_num(scores.values), np.isnan(scores.values)
+    filled, absent = np.nan_to_num(sample.values), np.isnan(sample.values)
     while (~taken).sum() > 1:
         rest = np.flatnonzero(~taken[owner])
-        weights = scores.residual_weights(np.flatnonzero(~taken), np.flatnonzero(taken))
+        weights = sample.residual_weights(~taken, taken)
         values = np.where(absent[:, rest], np.nan, filled @ weights)
+        columns = np.where(absent & ~taken[owner], np.nan, filled).T.copy()
         sd = np.nanstd(values, axis=0)
-        signal = weights.T @ scores.covariance @ weights / sd / sd[:, None]
+        signal = weights.T @ covariance @ weights / sd / sd[:, None]
         reliability = signal.diagonal()
         slopes = signal / reliability[:, None]
         shares, least = _shares(values, values, slopes, reliability)
@@ -75,26 +64,16 @@ def some_order_is_linear(scores: Scores) -> bool:
         np.maximum.at(worst, owner[rest], (shares / least).max(axis=1))
         for source in np.argsort(worst)[: int((worst <= 1).sum())]:
             mine = owner[rest] == source
-            pairs = itertools.product(np.flatnonzero(mine), np.flatnonzero(~mine))
-            if all(
-                _independent(values[:, [i, j]] / sd[[i, j]], slopes[i, j], reliability[i], limit)
-                for i, j in pairs
-            ):
+            given = np.flatnonzero(taken[owner])
+            known = (columns, sample.weights, covariance, sample.moments.error_sd)
+            pairs = itertools.product(rest[mine].tolist(), rest[~mine].tolist())
+            # The full test also sees the far side of a U.
+            if all(dependence(*known, i, j, given) < limit for i, j in pairs):
                 taken[source] = True
                 break
         else:
             return False
     return True
-
-
-def _independent(pair: Floats, slope: float, reliability: float, limit: float) -> bool:
-    """Tell whether a regression's residual passes the full test, which also sees a U's far side."""
-    pair = pair[~np.isnan(pair).any(axis=1)]
-    if len(pair) < limit:
-        return True
-    x, u = standardise(pair @ np.array([[1, -slope], [0, 1]]))[0].T
-    statistic = dependence(x, u, min(reliability, 1), 0.03 * abs(slope))
-    return statistic < max(limit, LEAST_SHARE * len(pair))
 
 
 def _shares(
@@ -118,4 +97,4 @@ def _shares(
         variance = np.einsum("ij,ij->j", power, power) / n
         variance = variance + own**2 * (1 / reliability - 2) / reliability
         share += cumulant**2 / residual / np.maximum(variance, 1e-6)[:, None]
-    return share, np.maximum(LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)
+    return share, np.maximum(_LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)

@@ -3,26 +3,28 @@
 import numpy as np
 import torch
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.model.causal_layer import CausalLayer, settle
-from mc2vae_plugin.structure.estimate import estimate_dag
-from mc2vae_plugin.structure.spline_features import Mechanisms
+from mc2vae_plugin.structure.estimate import GraphEstimate
+from mc2vae_plugin.structure.findings import Curves
 
 _TRIAL_SUBJECTS = 1000
 
 
-def linear_layer(measurement: Measurement, dag: Bools) -> CausalLayer:
-    """Return the best linear layer that follows a DAG over the channels."""
-    estimate = estimate_dag(measurement.evidence.moments, dag)
+def linear_layer(measurement: Measurement, member: Member) -> CausalLayer:
+    """Return the best linear layer that follows a graph over the channels."""
+    estimate = GraphEstimate(measurement.evidence.moments, member)
     return _layer(measurement.model.layer, estimate.weights, estimate.noise, curved=False)
 
 
-def curved_layer(measurement: Measurement, mechanisms: Mechanisms) -> CausalLayer | None:
-    """Return the layer of these mechanisms, or None if running it inflates the latents."""
+def curved_layer(measurement: Measurement, member: Member, curves: Curves) -> CausalLayer | None:
+    """Return the layer with these curves, or None if running it inflates the latents."""
     model, free = measurement.model, measurement.model.layer
-    layer = _layer(free, mechanisms.weights, mechanisms.noise, curved=True)
-    layer.bends.copy_(torch.as_tensor(mechanisms.bends))
+    estimate = GraphEstimate(curves.straightened, member)
+    layer = _layer(free, estimate.weights + curves.weights, estimate.noise, curved=True)
+    layer.bends.copy_(torch.as_tensor(curves.bends))
     layer.curve_mean.copy_(torch.cat([free.intercept[None], free.covariate_effects]))
     layer.curve_covariance.copy_(free.noise_root @ free.noise_root.T)
     scores = measurement.evidence.scores

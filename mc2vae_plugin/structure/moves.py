@@ -1,214 +1,291 @@
-"""Promising changes to a fitted DAG, ranked without refitting.
+"""Promising changes to a fitted graph, ranked without refitting.
 
-Every move first widens the DAG so that it still holds the fitted distribution, then takes one
+Every move first widens the graph so that it still holds the fitted distribution, then takes one
 Newton step in the parameters nearby, then drops the edges that no longer earn their price.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.kernels import cholesky, inverse, kernel, solve
-from mc2vae_plugin.structure.likelihood import (
-    Point,
-    Problem,
-    expand,
-    latent_arrows,
-    listed,
-    noise_paths,
-    regress,
-)
+from mc2vae_plugin.structure import likelihood
+from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN, NOISE, WEIGHT, Problem
 
 #: An absent edge is tried if its rough score statistic reaches this share of its price.
 _WORTH_TRYING = 0.15
-#: Where a move's neighbours hold more weights than this, only its two ends adapt.
-_MOST_WEIGHTS = 100
+#: Where a move's neighbours hold more parameters than this, only its two ends adapt.
+_MOST_PARAMETERS = 50
+
+
+class Prices(NamedTuple):
+    """The deviance that an edge must save; `[plane, i, j]` over arrows and hidden causes."""
+
+    #: A rough score: infinite for an edge that is ruled out.
+    of_edges: Floats
+    #: The same, but lower for an edge that is there and weak already, and minus infinity for one
+    #: that must stay.
+    to_stay: Floats
+
+
+class Move(NamedTuple):
+    """A changed graph, the values to start its fit from, and the predicted change in score."""
+
+    change: float
+    graph: Ints
+    values: Floats
 
 
 @kernel
 def propose(
-    problem: Problem, point: Point, dag: Bools, price: Floats, focus: Bools, limit: float
-) -> list[tuple[float, Bools]]:
-    """Return (predicted change in score, DAG) for moves at `focus` that stay under `limit`."""
-    nodes = len(dag)
-    reach, promise = _reach(dag), _promise(problem, point, dag)
-    price, moves = price.copy(), [(0.0, dag)]
-    for i in range(nodes):
-        for j in range(nodes):
-            if i == j or not (focus[i] or focus[j]):
-                continue
-            wider, own = dag.copy(), price[i, j]
-            if dag[i, j]:
-                if _reverse(wider, reach, i, j):
-                    moves.append(prune(problem, point, dag, wider, price, price, i, j))
-                wider = dag.copy()
-                lure = math.inf  # a removal
-            elif not reach[j, i] and promise[i, j] > _WORTH_TRYING * own:
-                wider[i, j] = True
-                lure = -math.inf  # an addition, which may replace other edges
-            else:
-                continue
-            lures = price.copy()
-            lures[i, j] = lure
-            moves.append(prune(problem, point, dag, wider, price, lures, i, j))
-    return [move for move in moves[1:] if move[0] < limit]
+    problem: Problem, theta: Floats, graph: Ints, prices: Prices, outlook: Floats, limit: float
+) -> list[Move]:
+    """Return the moves whose change stays under `limit`.
 
-
-@kernel
-def prune(
-    problem: Problem,
-    point: Point,
-    dag: Bools,
-    wider: Bools,
-    price: Floats,
-    lures: Floats,
-    first: int,
-    second: int,
-) -> tuple[float, Bools]:
-    """Drop from `wider`, near two channels, the edges whose Wald statistic is under `lures`.
-
-    Returns the predicted change in score from `dag`, and the pruned `wider`. A negative `first`
-    means everywhere.
+    Only pairs whose `outlook` is under it too are tried, and it is set to their best change.
     """
-    owner = problem.owner
-    arrows = latent_arrows(wider, owner)
-    nodes, count, weights = np.empty(len(owner), np.int64), 0, 0
-    for latent, m in enumerate(owner):
-        near = first < 0 or m in (first, second)
-        if near or wider[m, first] or wider[first, m] or wider[m, second] or wider[second, m]:
-            nodes[count], count = latent, count + 1
-            weights += len(listed(arrows, latent))
-    if first >= 0 and weights > _MOST_WEIGHTS:
-        count = 0
-        for latent, m in enumerate(owner):
-            if m in (first, second):
-                nodes[count], count = latent, count + 1
-    pairs, value, slope, root = expand(problem, point, arrows, nodes[:count])
+    nodes, starts = len(graph), problem.starts
+    spare = 2 * np.max(starts[1:] - starts[:-1])
+    grams = likelihood.tangents(problem, likelihood.evaluate(problem, theta), spare)
+    reach, promise = _reach(graph), _promise(problem, grams, graph)
+    moves, everywhere = [Move(0.0, graph, np.empty(0))], np.ones(nodes, np.bool_)
+    for first in range(nodes):
+        for second in range(first):
+            if outlook[first, second] >= limit:
+                continue
+            best, joined = math.inf, graph[first, second] | graph[second, first]
+            for option in range(4):
+                a, b = (first, second) if option % 2 else (second, first)
+                kind = ARROW if option < 2 else HIDDEN if option == 2 else 0
+                if graph[a, b] == kind == ARROW or joined == kind != ARROW:
+                    continue
+                if kind and prices.of_edges[kind - 1, a, b] == math.inf:
+                    continue
+                if kind == ARROW and _has_detour(graph, reach, b, a):
+                    continue
+                hope = promise[a, b] if kind == ARROW else max(promise[a, b], promise[b, a])
+                if not joined and hope < _WORTH_TRYING * prices.of_edges[kind - 1, a, b]:
+                    continue
+                if min(prices.to_stay[0, a, b], prices.to_stay[0, b, a]) == -math.inf:
+                    continue
+                change, moved, start = move(problem, theta, grams, graph, prices, a, b, kind)
+                best = min(best, change)
+                if change < limit:
+                    free = likelihood.free_parameters(problem, moved, everywhere)
+                    moves.append(Move(change, moved, likelihood.gather(start, free)))
+            outlook[first, second] = best
+    return moves[1:]
+
+
+@kernel
+def move(
+    problem: Problem,
+    theta: Floats,
+    grams: Floats,
+    graph: Ints,
+    prices: Prices,
+    a: int,
+    b: int,
+    kind: int,
+) -> tuple[float, Ints, Floats]:
+    """Give the pair the edge a -> b, a <-> b or none, and prune; with `a < 0`, just prune.
+
+    Returns the predicted change in score, the new graph and its `theta`.
+    """
+    wider, theta, row_of = graph.copy(), theta.copy(), np.arange(len(problem.owner))
+    near = np.full(len(graph), a < 0)
+    if a >= 0:
+        if kind and graph[a, b] | graph[b, a]:
+            _rewrite(problem, theta, grams, row_of, wider, a, b, kind)
+        if kind:
+            wider[a, b], wider[b, a] = kind, kind & HIDDEN
+        for m in range(len(graph)):
+            near[m] = m in (a, b) or wider[m, a] | wider[a, m] | wider[m, b] | wider[b, m]
+    free = likelihood.free_parameters(problem, wider, near)
+    if a >= 0 and len(free) > _MOST_PARAMETERS:
+        for m in range(len(graph)):
+            near[m] = m in (a, b)
+        free = likelihood.free_parameters(problem, wider, near)
+    slope, root = likelihood.expand(problem, theta, grams, free, row_of)
     if cholesky(root, len(root)) == math.inf:
-        return math.inf, wider
-    spread, change = inverse(root), 0.0
-    for a in range(len(value)):
-        for b in range(len(value)):
-            value[a] += spread[a, b] * slope[b]
-            change -= slope[a] * spread[a, b] * slope[b]
+        return math.inf, wider, theta
+    spread, values, change = inverse(root), likelihood.gather(theta, free), 0.0
+    for x in range(len(free)):
+        for y in range(len(free)):
+            values[x] += spread[x, y] * slope[y]
+            change -= slope[x] * spread[x, y] * slope[y]
+    change += _prune(problem.owner, free, values, spread, graph, wider, prices, a, b, kind)
+    for x in range(len(free)):
+        plane, i, j = free[x, 0], free[x, 1], free[x, 2]
+        is_variance = plane == NOISE and i == j
+        theta[plane, i, j] = max(values[x], theta[plane, i, j] / 5) if is_variance else values[x]
+        if plane == NOISE:
+            theta[plane, j, i] = theta[plane, i, j]
+    return change, wider, theta
 
-    members = np.empty(len(pairs), np.int64)
+
+@kernel
+def _prune(
+    owner: Ints,
+    free: Ints,
+    values: Floats,
+    spread: Floats,
+    graph: Ints,
+    wider: Ints,
+    prices: Prices,
+    a: int,
+    b: int,
+    kind: int,
+) -> float:
+    """Drop edges from `wider` by their Wald statistics, and return the change in score."""
+    change, count = 0.0, len(free)
     while True:
-        best, cause, effect = 0.0, -1, -1
-        for e in range(len(pairs)):
-            i, j = owner[pairs[e, 0]], owner[pairs[e, 1]]
-            if wider[i, j] and lures[i, j] > 0:
-                saving = min(lures[i, j], 1e12) - _wald(
-                    value, spread, _of(pairs, owner, i, j, members)
-                )
+        best, chosen, first, total = 0.0, (0, 0), 0, change
+        while owner[free[first, 1]] != owner[free[first, 2]]:
+            plane, i, j = free[first, 0], owner[free[first, 1]], owner[free[first, 2]]
+            last, flag = first, plane + 1
+            while (free[last, 0], owner[free[last, 1]], owner[free[last, 2]]) == (plane, i, j):
+                last += 1
+            present, was = wider[i, j] & flag > 0, graph[i, j] & flag > 0
+            if present != was:
+                total += prices.of_edges[plane, i, j] * (1 if present else -1)
+            bar = prices.to_stay[plane, i, j] if was else prices.of_edges[plane, i, j]
+            if (i, j) == (a, b) or (j, i) == (a, b):
+                bar = -math.inf if kind else math.inf
+            elif wider[i, j] | wider[j, i] == ARROW | HIDDEN:
+                bar += 1e9  # the data cannot tell an arrow from a hidden cause of the same pair
+            if present and bar > 0:
+                saving = min(bar, 1e12) - _wald(values, spread, first, last)
                 if saving > best:
-                    best, cause, effect = saving, i, j
-        if cause < 0:
-            break
-        wider[cause, effect] = False
-        for e in _of(pairs, owner, cause, effect, members):  # condition on a zero weight
-            change += value[e] ** 2 / spread[e, e]
-            for a in range(len(pairs)):
-                if a != e:
-                    ratio = spread[a, e] / spread[e, e]
-                    value[a] -= ratio * value[e]
-                    for b in range(len(pairs)):
-                        spread[a, b] -= ratio * spread[e, b]
-    for i in range(len(dag)):
-        for j in range(len(dag)):
-            if wider[i, j] != dag[i, j]:
-                change += price[i, j] if wider[i, j] else -price[i, j]
-    return change, wider
+                    best, chosen = saving, (first, last)
+            first = last
+        if best == 0:
+            if kind and graph[a, b] | graph[b, a]:  # the edge that was rewritten
+                i, j = (a, b) if graph[a, b] else (b, a)
+                total -= prices.of_edges[graph[i, j] - 1, i, j]
+            return total
+        plane, i, j = free[chosen[0], 0], owner[free[chosen[0], 1]], owner[free[chosen[0], 2]]
+        wider[i, j] -= plane + 1
+        wider[j, i] -= HIDDEN * plane
+        for e in range(chosen[0], chosen[1]):  # condition on a zero
+            change += values[e] ** 2 / spread[e, e]
+            for x in range(count):
+                if x != e:
+                    ratio = spread[x, e] / spread[e, e]
+                    values[x] -= ratio * values[e]
+                    for y in range(first):
+                        spread[x, y] -= ratio * spread[e, y]
+            values[e] = 0.0
+            for y in range(first):
+                spread[e, y] = 0.0
 
 
 @kernel
-def signature(dag: Bools, salt: Ints) -> int:
-    """Hash the DAG's equivalence class: its skeleton and its colliders. `salt` is (M, M)."""
-    total, parents = 0, np.empty(len(dag), np.int64)
-    for j in range(len(dag)):
-        count = 0
-        for i in range(len(dag)):
-            if dag[i, j]:
-                total ^= salt[min(i, j), max(i, j)]
-                for k in parents[:count]:
-                    if not (dag[i, k] or dag[k, i]):
-                        total ^= salt[i, k] * salt[j, j]
-                parents[count], count = i, count + 1
-    return total
+def _rewrite(
+    problem: Problem,
+    theta: Floats,
+    grams: Floats,
+    row_of: Ints,
+    graph: Ints,
+    a: int,
+    b: int,
+    kind: int,
+) -> None:
+    """Recombine two joined nodes' equations, in place, into a -> b or a <-> b.
+
+    The distribution stays. An equation that takes in another takes its parents and hidden causes.
+    """
+    starts, spare = problem.starts, 2 * len(row_of) + len(problem.total)
+    for node in (a, b):
+        for j in range(starts[node], starts[node + 1]):
+            for plane in range(3):
+                for k in range(spare + 1):
+                    grams[plane, spare, k] = grams[plane, k, spare] = grams[plane, j, k]
+                grams[plane, spare, spare] = grams[plane, j, j]
+            row_of[j], spare = spare, spare + 1
+    for stage in range(2):  # substitute the arrow away, then regress b's noise on a's
+        source, target = (a, b) if stage or graph[a, b] == ARROW else (b, a)
+        if kind != ARROW if stage else graph[source, target] != ARROW:
+            continue
+        own = np.arange(starts[source], starts[source + 1])
+        for j in range(starts[target], starts[target + 1]):
+            fitted = likelihood.regress(theta[NOISE], own, j)[0]
+            for k, i in enumerate(own):
+                _shear(theta, grams, row_of, i, j, fitted[k] if stage else -theta[WEIGHT, i, j])
+        for m in range(len(graph)):
+            graph[m, target] |= graph[m, source]
+            graph[target, m] |= graph[m, source] & HIDDEN
+        graph[source, target] = graph[target, source] = graph[target, target] = 0
 
 
 @kernel
-def _of(pairs: Ints, owner: Ints, cause: int, effect: int, members: Ints) -> Ints:
-    """Return the weights that make up one edge between channels."""
-    count = 0
-    for e in range(len(pairs)):
-        if owner[pairs[e, 0]] == cause and owner[pairs[e, 1]] == effect:
-            members[count], count = e, count + 1
-    return members[:count]
+def _shear(theta: Floats, grams: Floats, row_of: Ints, i: int, j: int, by: float) -> None:
+    """Replace latent j's noise `e_j` by `e_j - by e_i`."""
+    for k in range(len(row_of)):
+        theta[WEIGHT, k, j] -= by * theta[WEIGHT, k, i]
+        theta[NOISE, k, j] -= by * theta[NOISE, k, i]
+    theta[WEIGHT, i, j] += by
+    for k in range(len(row_of)):
+        theta[NOISE, j, k] -= by * theta[NOISE, i, k]
+    for gram in grams:  # T_i becomes T_i + by T_j
+        for k in range(len(gram)):
+            gram[row_of[i], k] += by * gram[row_of[j], k]
+        for k in range(len(gram)):
+            gram[k, row_of[i]] += by * gram[k, row_of[j]]
 
 
 @kernel
-def _wald(value: Floats, spread: Floats, members: Ints) -> float:
-    count = len(members)
-    if count == 1:
-        return float(value[members[0]] ** 2 / spread[members[0], members[0]])
-    root, weighted = np.empty((count, count)), np.empty(count)
-    for a in range(count):
-        weighted[a] = value[members[a]]
-        for b in range(a + 1):
-            root[a, b] = spread[members[a], members[b]]
-    cholesky(root, count)
+def _wald(values: Floats, spread: Floats, first: int, last: int) -> float:
+    if last == first + 1:
+        return float(values[first] ** 2 / spread[first, first])
+    root, weighted = spread[first:last, first:last].copy(), values[first:last].copy()
+    cholesky(root, last - first)
     solve(root, weighted)
     statistic = 0.0
-    for a in range(count):
-        statistic += weighted[a] * value[members[a]]
+    for k in range(last - first):
+        statistic += weighted[k] * values[first + k]
     return statistic
 
 
 @kernel
-def _reverse(dag: Bools, reach: Bools, i: int, j: int) -> bool:
-    """Reverse i -> j in place, giving both ends both ends' parents; False if that makes a cycle."""
-    for k in range(len(dag)):
-        if dag[k, j] and reach[i, k]:
-            return False
-    dag[i, j] = False
-    for k in range(len(dag)):
-        dag[k, i] = dag[k, j] = dag[k, i] or dag[k, j]
-    dag[j, i] = True
-    return True
-
-
-@kernel
-def _reach(dag: Bools) -> Bools:
-    reach = dag.copy()
-    for k in range(len(dag)):
-        for i in range(len(dag)):
-            if reach[i, k]:
-                for j in range(len(dag)):
-                    reach[i, j] |= reach[k, j]
+def _reach(graph: Ints) -> Bools:
+    reach = np.empty(graph.shape, np.bool_)
+    for i in range(len(graph)):
+        for j in range(len(graph)):
+            reach[i, j] = graph[i, j] == ARROW
+    for k in range(len(graph)):
+        for i in range(len(graph)):
+            for j in range(len(graph) if reach[i, k] else 0):
+                reach[i, j] |= reach[k, j]
     return reach
 
 
 @kernel
-def _promise(problem: Problem, point: Point, dag: Bools) -> Floats:
-    """Return a lower bound on each absent edge's score statistic, (M, M).
+def _has_detour(graph: Ints, reach: Bools, start: int, end: int) -> bool:
+    """Tell whether a directed path of two edges or more leads from `start` to `end`."""
+    found = False
+    for k in range(len(graph)):
+        found |= reach[start, k] and graph[k, end] == ARROW
+    return found
+
+
+@kernel
+def _promise(problem: Problem, grams: Floats, graph: Ints) -> Floats:
+    """Return a lower bound on each absent arrow's score statistic, (nodes, nodes).
 
     Of all other parameters, only the effect's weights on its present parents may adapt.
     """
-    owner, covariance, size = problem.owner, point.covariance, len(problem.owner)
-    arrows = latent_arrows(dag, owner)
-    paths = noise_paths(covariance, arrows)
-    slope = np.dot(np.dot(paths, point.misfit), covariance)
-    pulled = np.dot(paths, point.precision)
-    inner = np.dot(np.dot(covariance, point.precision), covariance)
-    promise = np.zeros((len(dag), len(dag)))
-    for j in range(size):
-        parents, own = listed(arrows, j), 0.0
-        for k in range(size):
-            own += pulled[j, k] * paths[j, k]
+    owner, size = problem.owner, len(problem.owner)
+    promise = np.zeros(graph.shape)
+    for j in range(len(problem.total)):
+        parents = likelihood.parents_of(problem, graph, owner[j])
+        for k in range(len(parents)):
+            parents[k] += size
         for i in range(size):
-            if i != j and not arrows[i, j]:
-                news = regress(inner, parents, i)[1]
-                promise[owner[i], owner[j]] += problem.n * slope[j, i] ** 2 / (own * news)
+            if owner[i] != owner[j] and not graph[owner[i], owner[j]]:
+                news = likelihood.regress(grams[0], parents, size + i)[1]
+                information = problem.n * grams[0, j, j] * news
+                promise[owner[i], owner[j]] += grams[1, j, size + i] ** 2 / information
     return promise

@@ -24,6 +24,9 @@ class Regressions(NamedTuple):
     starts: Ints  # (T + 1,): where each term's variables begin
     node_of: Ints  # (T,)
     price: Floats  # (T, M): the cost of a term in a node's regression
+    #: (M, M): whether a node's latents must be in another's regression. An infinite price rules
+    #: a term out.
+    required: Bools
 
 
 class _State(NamedTuple):
@@ -33,7 +36,7 @@ class _State(NamedTuple):
 
 
 def search_orders(regressions: Regressions, order: Ints) -> tuple[Bools, Ints, float]:
-    """Improve `order` by moving one node at a time to its best place.
+    """Improve `order`, which must suit the required terms, by moving one node at a time.
 
     Returns the terms in each node's regression (M, T), the order, and the total cost.
     """
@@ -61,14 +64,16 @@ def _improve(regressions: Regressions, state: _State, work: Floats, index: Ints)
     idle, node, spent = 0, 0, 0.0
     while idle < nodes and spent < _WORK:
         spent += nodes * terms * (chosen.sum() / nodes) ** 3
-        best_gain = 1e-3
+        best_gain = 0.0
         for direction in (-1, 1):
             _copy(state, trial)
             place, gain = position[node] + direction, 0.0
             while 0 <= place < nodes:
                 other = order[place]
-                trial.position[other], trial.position[node] = place - direction, place
                 early, late = (node, other) if direction < 0 else (other, node)
+                if regressions.required[late, early]:
+                    break
+                trial.position[other], trial.position[node] = place - direction, place
                 gain += trial.cost[node] + trial.cost[other]
                 # Nothing changes unless `early` loses a term, or `late` gains a useful one.
                 for term in range(late, terms, nodes):
@@ -78,12 +83,12 @@ def _improve(regressions: Regressions, state: _State, work: Floats, index: Ints)
                     if _toggle(regressions, trial, late, term, work, index):
                         _select(regressions, trial, late, work, index)
                 gain -= trial.cost[node] + trial.cost[other]
-                if gain > best_gain:
+                if gain > best_gain + 1e-3:  # rounding must not choose among equivalent orders
                     best_gain = gain
                     _copy(trial, best)
                 place += direction
         idle += 1
-        if best_gain > 1e-3:
+        if best_gain:
             _copy(best, state)
             for other in range(nodes):
                 order[position[other]] = other
@@ -106,6 +111,8 @@ def _select(regressions: Regressions, state: _State, node: int, work: Floats, in
     terms = chosen.shape[1]
     for term in range(terms):
         chosen[node, term] &= position[regressions.node_of[term]] < position[node]
+    for other in range(len(cost)):
+        chosen[node, other] |= regressions.required[other, node]
     cost[node] = _cost(regressions, chosen, node, work, index)
     idle, term = 0, 0
     while idle < terms:
@@ -121,6 +128,9 @@ def _toggle(
     regressions: Regressions, state: _State, node: int, term: int, work: Floats, index: Ints
 ) -> bool:
     """Add or drop one term if that lowers the node's cost, and say whether it did."""
+    fixed = term < len(state.cost) and regressions.required[term, node]
+    if fixed or regressions.price[term, node] == math.inf:
+        return False
     state.chosen[node, term] = not state.chosen[node, term]
     cost = _cost(regressions, state.chosen, node, work, index)
     if cost < state.cost[node] - 1e-6:
@@ -133,7 +143,7 @@ def _toggle(
 @inlined
 def _cost(regressions: Regressions, chosen: Bools, node: int, work: Floats, index: Ints) -> float:
     """Return `n log det(residual covariance)` plus the terms' prices."""
-    gram, n, starts, _, price = regressions
+    gram, n, starts, _, price, _ = regressions
     cost, size = 0.0, 0
     for term in range(chosen.shape[1]):
         if chosen[node, term]:

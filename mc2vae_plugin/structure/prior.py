@@ -1,4 +1,4 @@
-"""What a DAG pays for its edges: Laplace's approximation under a hierarchical prior.
+"""What a graph pays for its edges: Laplace's approximation under a hierarchical prior.
 
 An edge's size is its weight in units of its effect's noise. A study's sizes are log-normal, with
 a Cauchy tail for the odd one out; their centre and spread, like the graph's density, are unknown
@@ -10,93 +10,110 @@ import math
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.kernels import cholesky, inverse, kernel
-from mc2vae_plugin.structure.likelihood import (
-    Point,
-    Problem,
-    latent_arrows,
-    listed,
-    noise_paths,
-    regress,
-)
+from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN, NOISE, WEIGHT, Point, Problem
 
-#: A middling size: the Cauchy's scale, and the middle of the prior on the centre.
-_SIZE = 0.6
-_TAIL = 0.02
-#: The spreads of log size, and the centres on either side of `_SIZE`, that are summed over.
-_SPREADS = (0.25, 0.4, 0.65, 1.0)
-_CENTRES = 7
-_CENTRE_STEP = 0.28
-#: As if this many unjoined pairs had been seen: among few channels, an edge must still be earned.
-_SPARSITY = 6
+#: A middling size: the Cauchy's scale, and the middle of the standard normal prior on log centre.
+SIZE = 0.6
+TAIL = 0.02
+#: The spreads of log size, and the log centres, that are summed over.
+SPREADS = (0.25, 0.4, 0.65, 1.0)
+CENTRES = np.linspace(-1.96, 1.96, 15)
+#: The share of pairs that are linked is Beta(1, this): among few channels, an edge must be earned.
+SPARSITY = 6
+#: Half of all studies have no hidden cause of two channels. In the rest, their share of the links
+#: is Beta(1, this).
+DIRECTNESS = 7
+#: The odds of a hidden cause of many channels. Each number of children is as likely as another.
+UNMEASURED = 0.1
 
 
 @kernel
-def complexity(problem: Problem, point: Point, dag: Bools, surcharge: Floats) -> float:
-    """Return what turns the loss at `point` into -2 log posterior of the DAG."""
-    squares, variances, counts, total = _sizes(problem, point, dag)
-    centres = 2 * _CENTRES + 1
-    odds = np.empty(len(_SPREADS) * centres)  # of each centre and spread, scaled to sum to 1
-    for at in range(len(odds)):
-        odds[at] = math.exp(-(((at % centres - _CENTRES) * _CENTRE_STEP) ** 2) / 2)
-    odds /= odds.sum()
-    edges = 0
-    for i in range(len(dag)):
-        for j in range(len(dag)):
-            if not dag[i, j]:
-                continue
-            size, k = math.sqrt(squares[i, j] + variances[i, j]), counts[i, j]
-            odd = _TAIL * 2 / (math.pi * _SIZE * (1 + (size / _SIZE) ** 2))
-            log_size = math.log(size / _SIZE)
-            for a, spread in enumerate(_SPREADS):
-                blur = spread**2 + variances[i, j] / size**2 / k
-                peak = (1 - _TAIL) / (math.sqrt(2 * math.pi * blur) * size)
-                for b in range(centres):
-                    gap = log_size - (b - _CENTRES) * _CENTRE_STEP
-                    odds[a * centres + b] *= peak * math.exp(-(gap**2) / (2 * blur)) + odd
-            density = odds.sum()
-            odds /= density
-            # The size's density is spread over a sphere of k weights; (2 pi)^(k/2) is Laplace's.
-            sphere = math.log(2 / size) + k * math.log(size / 2**0.5) - math.lgamma(k / 2)
-            total += surcharge[i, j] + 2 * (sphere - math.log(density))
-            edges += 1
-    # The density is Beta(1, _SPARSITY), and an edge can point either way.
-    gaps = len(dag) * (len(dag) - 1) // 2 - edges
-    ways = edges * math.log(2) - math.lgamma(edges + 1) - math.lgamma(gaps + _SPARSITY)
-    return total + 2 * ways
+def edge_sizes(
+    problem: Problem, point: Point, free: Ints, curvature: Floats
+) -> tuple[Floats, float]:
+    """Return each edge's squared size, its sampling variance and its number of weights, (3, N, N).
 
-
-@kernel
-def _sizes(problem: Problem, point: Point, dag: Bools) -> tuple[Floats, Floats, Floats, float]:
-    """Return each edge's squared size, its sampling variance and its number of weights, (M, M).
-
-    Also returns the log-determinant of the weights' information, taken one effect at a time.
+    Also returns the log-determinant of the sizes' information, taken one effect at a time.
     """
-    owner, covariance = problem.owner, point.covariance
-    arrows = latent_arrows(dag, owner)
-    paths = noise_paths(covariance, arrows)
-    pulled = np.dot(point.precision, covariance)
-    inner, cross = np.dot(covariance, pulled), np.dot(paths, pulled)
-    own = np.dot(np.dot(paths, point.precision), paths.T)
-    squares, variances = np.zeros(dag.shape), np.zeros(dag.shape)
-    counts, log_det = np.zeros(dag.shape), 0.0
-    for j in range(len(owner)):
-        parents = listed(arrows, j)
-        if len(parents) == 0:
-            continue
-        weights, noise = regress(covariance, parents, j)
-        root = np.empty((len(parents), len(parents)))
-        for a, i in enumerate(parents):
-            for b, k in enumerate(parents):
-                root[a, b] = (
-                    problem.n / noise * (own[j, j] * inner[i, k] + cross[j, i] * cross[j, k])
-                )
-        log_det += cholesky(root, len(parents))
+    owner, noise, nodes = problem.owner, point.theta[NOISE], len(problem.starts) - 1
+    sizes, log_det, first = np.zeros((3, nodes, nodes)), 0.0, 0
+    while owner[free[first, 1]] != owner[free[first, 2]]:
+        last = first
+        while owner[free[last, 2]] == owner[free[first, 2]] != owner[free[last, 1]]:
+            last += 1
+        root = curvature[first:last, first:last].copy()
+        log_det += cholesky(root, last - first)
         spread = inverse(root)
-        for a, i in enumerate(parents):
-            squares[owner[i], owner[j]] += weights[a] ** 2 / noise * covariance[i, i]
-            variances[owner[i], owner[j]] += spread[a, a] * covariance[i, i]
-            counts[owner[i], owner[j]] += 1
-            log_det -= math.log(covariance[i, i])
-    return squares, variances, counts, log_det
+        for at in range(first, last):
+            plane, i, j = free[at, 0], free[at, 1], free[at, 2]
+            value = point.theta[plane, i, j]
+            if plane == WEIGHT:
+                scale = stretch = point.covariance[i, i] / noise[j, j]
+            else:  # the size that an arrow would have, if it gave the noises their correlation
+                scale = 1 / (noise[i, i] * noise[j, j] - value**2)
+                stretch = scale * (1 + scale * value**2) ** 2
+            sizes[0, owner[i], owner[j]] += scale * value**2
+            sizes[1, owner[i], owner[j]] += stretch * spread[at - first, at - first]
+            sizes[2, owner[i], owner[j]] += 1
+            log_det -= math.log(stretch)
+        first = last
+    return sizes, log_det
+
+
+@kernel
+def size_cost(sizes: Floats, known: Ints) -> float:
+    """Return -2 log of the sizes' prior density, with Laplace's (2 pi)^(k/2) for k weights.
+
+    Edges that are `known` to be there say nothing about the study's sizes, and cost nothing.
+    """
+    odds, total = np.empty((len(SPREADS), len(CENTRES))), 0.0
+    for b, centre in enumerate(CENTRES):
+        odds[:, b] = math.exp(-(centre**2) / 2)
+    mass = odds.sum()
+    for i in range(len(known)):
+        for j in range(len(known)):
+            squares, variance, k = sizes[0, i, j], sizes[1, i, j], sizes[2, i, j]
+            if k == 0 or known[i, j]:
+                continue
+            size = math.sqrt(squares + variance)
+            odd = TAIL * 2 / (math.pi * SIZE * (1 + (size / SIZE) ** 2))
+            log_size, density = math.log(size / SIZE), 0.0
+            for a, spread in enumerate(SPREADS):
+                blur = spread**2 + variance / size**2 / k
+                peak = (1 - TAIL) / (math.sqrt(2 * math.pi * blur) * size)
+                for b, centre in enumerate(CENTRES):
+                    gap = log_size - centre
+                    odds[a, b] *= (peak * math.exp(-(gap**2) / (2 * blur)) + odd) / mass
+                    density += odds[a, b]
+            # The size's density is spread over a sphere of k weights.
+            sphere = math.log(2 / size) + k * math.log(size / 2**0.5) - math.lgamma(k / 2)
+            total, mass = total + 2 * (sphere - math.log(density)), density
+    return total
+
+
+@kernel
+def graph_cost(graph: Ints, channels: int) -> float:
+    """Return -2 log of the graph's prior probability, up to a constant.
+
+    Its first nodes are the channels, and its last is the hidden cause of many.
+    """
+    arrows = hidden = children = 0
+    for j in range(channels):
+        children += graph[-1, j] & ARROW
+        for i in range(channels):
+            arrows += graph[i, j] & ARROW
+            hidden += i < j and graph[i, j] & HIDDEN > 0
+    links, pairs = arrows + hidden, channels * (channels - 1) // 2
+    log_prior = _log_beta(1 + links, SPARSITY + pairs - links) - arrows * math.log(2)
+    share = _log_beta(1 + hidden, DIRECTNESS + arrows) - _log_beta(1, DIRECTNESS)
+    log_prior += share if hidden else math.log1p(math.exp(share))
+    if children:
+        log_prior += math.log(UNMEASURED) + _log_beta(1 + children, 1 + channels - children)
+    return -2 * log_prior
+
+
+@kernel
+def _log_beta(a: int, b: int) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

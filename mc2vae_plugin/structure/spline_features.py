@@ -4,8 +4,6 @@ Each latent offers its children itself and its spline's bends. Their Gram matrix
 measurement error: a feature `f(t)` carries an error of variance `v E[f'(t)^2]`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from scipy.special import ndtri
@@ -13,7 +11,7 @@ from scipy.special import ndtri
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
-from mc2vae_plugin.structure.cumulants import Scores
+from mc2vae_plugin.structure.sample import Sample
 
 #: A bend of which measurement error makes up more than this share is not used.
 _MOST_ERROR = 0.7
@@ -21,64 +19,46 @@ _MOST_ERROR = 0.7
 _RIDGE = 0.01
 
 
-class Mechanisms(NamedTuple):
-    """The parameters of a curved causal layer."""
-
-    weights: Floats  # (D, D)
-    bends: Floats  # (D, N_BENDS, D), on `bend_basis`
-    noise: Floats  # (D, D), block diagonal
-
-
 class SplineFeatures:
-    """The D latents, then each latent's usable bends: F features in all."""
+    """The D latents, then the usable bends of those whose channels `bend`: F features in all."""
 
-    def __init__(self, scores: Scores, latents: Floats) -> None:
-        """`latents` are the scores before the covariates' effects were removed, (n, D)."""
-        self.owner = scores.moments.owner
-        size, seen = len(self.owner), ~np.isnan(scores.values)
-        columns, errors, self._mixes = [], [], []
-        for i in range(size):
-            v = max(scores.moments.error[i, i], 0.0)
-            mix, values, error = _bends(latents[seen[:, i], i], v)
-            columns.append(np.zeros((len(latents), len(error))))
+    def __init__(self, sample: Sample, bend: Bools) -> None:
+        moments, seen = sample.moments, ~np.isnan(sample.values)
+        self._owner, size = moments.owner, len(moments.owner)
+        columns, errors, self._mixes = [], [], {}
+        for i in np.flatnonzero(bend[self._owner]).tolist():
+            v = max(moments.error[i, i], 0.0)
+            self._mixes[i], values, error = _bends(sample.scores[seen[:, i], i], v)
+            columns.append(np.zeros((len(seen), len(error))))
             columns[-1][seen[:, i]] = values
             errors.append(error)
-            self._mixes.append(mix)
-        #: The latent of each bend, (F - D,).
-        self.latent = np.repeat(np.arange(size), [len(error) for error in errors])
-        self._values = np.hstack([np.nan_to_num(scores.values), *columns])
-        self._seen = seen
-        present = seen[:, np.concatenate([np.arange(size), self.latent])].astype(float)
-        gram = self._values.T @ self._values / np.maximum(present.T @ present, 1)
+        self._latent = np.repeat(list(self._mixes), [len(error) for error in errors])
+        #: The channel of each bend, (F - D,).
+        self.source = self._owner[self._latent]
+        #: The subjects' bends, zero where a channel is absent: (n, F - D).
+        self.values = np.hstack(columns)
+        values = np.hstack([np.nan_to_num(sample.values), self.values])
+        present = seen[:, np.concatenate([np.arange(size), self._latent])].astype(float)
+        pairs = np.maximum((present.T * sample.weights) @ present, 1e-9)
+        gram = (values.T * sample.weights) @ values / pairs
         gram[size:, size:] += np.diag(_RIDGE - np.concatenate(errors))
-        gram[:size, :size] = scores.covariance
         # The correction is itself uncertain, and directions smaller than that would explode.
-        doubt = (0.03 + 3 / len(latents) ** 0.5) * scores.moments.error.diagonal().mean()
-        self.gram = positive_definite(gram, 1e-7 + doubt)
+        doubt = (0.03 + 3 / len(seen) ** 0.5) * moments.error.diagonal().mean()
+        gram[:size, :size] = moments.plausible_covariance
+        through = gram[size:, :size] @ np.linalg.solve(gram[:size, :size], gram[:size, size:])
+        gram[size:, size:] = through + positive_definite(gram[size:, size:] - through, 1e-7 + doubt)
+        self.gram = gram
 
-    def residuals(self, dag: Bools, curved: Bools) -> Floats:
-        """Return what the mechanisms leave of each score, (n, D); NaN where one is absent."""
-        size = len(self.owner)
-        needed = dag[np.ix_(self.owner, self.owner)] | np.eye(size, dtype=bool)
-        residuals = self._values[:, :size] - self._values @ self._slopes(dag, curved)
-        return np.where((~self._seen).astype(float) @ needed > 0, np.nan, residuals)
+    def on_basis(self, slopes: Floats) -> Floats:
+        """Turn slopes on the bends, among `slopes` (F, D), into weights on `[s, bend_basis(s)]`.
 
-    def mechanisms(self, dag: Bools, curved: Bools) -> Mechanisms:
-        """Return the mechanisms of a DAG, (M, M), of which the arrows `curved` bend."""
-        size, slopes = len(self.owner), self._slopes(dag, curved)
-        noise = self.gram[:size, :size] - self.gram[:size] @ slopes
-        raw = np.array([mix @ slopes[size:][self.latent == i] for i, mix in enumerate(self._mixes)])
-        same_channel = self.owner[:, None] == self.owner
-        return Mechanisms(slopes[:size] + raw[:, 0], raw[:, 1:], noise * same_channel)
-
-    def _slopes(self, dag: Bools, curved: Bools) -> Floats:
-        """Regress each channel's latents on its terms: (F, D)."""
-        slopes = np.zeros((len(self.gram), len(self.owner)))
-        for m in range(len(dag)):
-            used = np.flatnonzero(np.append(dag[self.owner, m], curved[self.owner[self.latent], m]))
-            block = np.ix_(used, np.flatnonzero(self.owner == m))
-            slopes[block] = np.linalg.solve(self.gram[np.ix_(used, used)], self.gram[block])
-        return slopes
+        Returns (D, 1 + N_BENDS, D), from cause to effect.
+        """
+        size = len(self._owner)
+        raw = np.zeros((size, 1 + N_BENDS, size))
+        for i, mix in self._mixes.items():
+            raw[i] = mix @ slopes[size:][self._latent == i]
+        return raw
 
 
 def _bends(t: Floats, v: float) -> tuple[Floats, Floats, Floats]:

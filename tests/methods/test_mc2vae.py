@@ -117,11 +117,14 @@ def test_channels_seldom_seen_together_get_no_edge_by_chance(rng):
     assert found <= 1
 
 
-def test_a_collider_is_not_closed_by_a_chance_correlation(rng):
+def test_a_chance_correlation_takes_support_from_a_collider_by_degrees(rng):
     a, b, c = np.linalg.qr(rng.standard_normal((400, 3)))[0].T * 20
-    b = b + 0.125 * a  # 2.5 standard errors
-    data = {name: s[:, None] for name, s in {"a": a, "b": b, "c": a + b + c}.items()}
-    assert set(edges(discover(data))) == {"a>c", "b>c"}
+    supports = []
+    for errors in (0, 1.5, 4):  # the correlation of a and b, in standard errors
+        latents = {"a": a, "b": b + errors / 20 * a, "c": a + b + c}
+        pairs = discover({name: s[:, None] for name, s in latents.items()}).pairs
+        supports.append(pairs.set_index(["source", "target"]).at[("a", "c"), "direction_support"])
+    assert supports[0] > 0.7 > supports[1] > 0.3 > supports[2]
 
 
 def test_a_short_form_for_some_subjects_gives_no_arrow(rng):
@@ -151,9 +154,31 @@ def test_a_nearly_exact_relation_gets_its_edge_and_standard_error(rng):
     assert np.isfinite(result.edges.std_error).all()
 
 
-def test_ungrouped_readings_of_one_thing_earn_a_note(rng):
+def test_ungrouped_readings_of_one_thing_share_a_hidden_cause(rng):
     result = discover(rng.standard_normal((20_000, 1)) + rng.standard_normal((20_000, 12)))
-    assert any("very dense" in note for note in result.notes)
+    assert len(result.graph.hidden_edges) == 66 and not result.graph.directed_edges
+    (cause,) = result.diagnostics.hidden_causes.itertuples()
+    assert len(cause.channels.split(", ")) == 12 and cause.support > 0.99
+
+
+def test_a_hidden_cause_of_two_channels_is_drawn_and_is_no_effect(rng):
+    x, y, h, a, b = rng.standard_normal((5, N))
+    result = discover(observe({"x": x, "y": y, "a": x + h + a, "b": y + h + b}, rng))
+    assert result.graph.hidden_edges == [("a", "b")]
+    assert result.graph.directed_edges == [("x", "a"), ("y", "b")]
+    assert result.edges["weight"].iloc[-1] == pytest.approx(1 / 3, abs=0.05)
+    assert not result.effect("a", "b").identified
+    # Simulated subjects keep the link, and an intervention does not travel along it.
+    untouched, moved = (result.model.sample(4000, do)["b"] for do in (None, {"a": 2.0}))
+    assert moved.equals(untouched)
+    drawn = result.model.sample(4000)
+    assert np.corrcoef(drawn["a"].mean(axis=1), drawn["b"].mean(axis=1))[0, 1] > 0.2
+
+
+def test_a_very_dense_graph_earns_a_note(rng):
+    weights = np.triu(rng.uniform(0.4, 0.6, (11, 11)) * rng.choice([-1, 1], (11, 11)), 1)
+    values = rng.standard_normal((20_000, 11)) @ np.linalg.inv(np.eye(11) - weights)
+    assert any("very dense" in note for note in discover(values, bootstrap=0).notes)
 
 
 def test_a_graph_too_dense_to_search_is_refused(rng, monkeypatch):

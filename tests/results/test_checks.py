@@ -54,7 +54,7 @@ def test_a_wrongly_forbidden_edge_shows_as_misfit(simulate):
     checks = discover(study.data, knowledge=knowledge).diagnostics
     assert flagged(checks.misfit) == {"ab"}
     assert checks.graph_fit.p_value < 1e-10
-    assert "a and b" in checks.messages[0]
+    assert "fits poorly" in checks.messages[0] and "a and b" in checks.messages[1]
 
 
 def test_a_device_shared_by_two_columns_is_left_over(simulate):
@@ -65,16 +65,35 @@ def test_a_device_shared_by_two_columns_is_left_over(simulate):
     assert flagged(discover(study.data, latents=1).diagnostics.leftover) == {"ad"}
 
 
+def test_leaks_and_odd_subjects_are_named(simulate):
+    study, rng = simulate(FUNNEL), np.random.default_rng(1)
+    device = rng.normal(size=2000)
+    study.data["a"]["a1"] += 0.8 * device
+    study.data["d"]["d1"] += 0.8 * device
+    for table in study.data.values():
+        table.iloc[:3] += 8 * study.slopes
+    checks = discover(study.data).diagnostics
+    assert checks.leaks[["column", "other_column"]].to_numpy().tolist() == [["a1", "d1"]]
+    assert list(checks.odd_subjects.index) == ["s0000", "s0001", "s0002"]
+    assert "a1 (a) with d1" in checks.messages[0] and "3 subjects" in checks.messages[1]
+
+
 def test_a_hidden_cause_of_two_channels_is_suspected(simulate):
     equations = {"h": {}, "x": {}, "y": {}, "a": {"x": 0.6, "h": 0.6}, "b": {"y": 0.6, "h": 0.6}}
     checks = discover(simulate(equations, hidden=["h"]).data).diagnostics
-    assert flagged(checks.hidden_causes) == {"ab"}
+    assert list(checks.hidden_causes["channels"]) == ["a, b"]
+    assert "hidden common cause is the likely reading of: a, b." in checks.messages[0]
 
 
 def test_a_hidden_cause_of_four_channels_is_suspected(simulate):
     equations = {"h": {}, **{name: {"h": 0.75} for name in "abcd"}}
     checks = discover(simulate(equations, hidden=["h"]).data).diagnostics
-    assert len(flagged(checks.hidden_causes)) == 6
+    assert list(checks.hidden_causes["channels"]) == ["a, b, c, d"]
+
+
+def test_a_curved_fit_is_checked_on_what_its_bends_leave(bowl):
+    checks = bowl[1].diagnostics
+    assert checks.graph_fit.degrees_of_freedom == 1 and not checks.graph_fit.flagged
 
 
 def test_a_baseline_gets_the_checks_that_need_no_model(funnel):

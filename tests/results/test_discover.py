@@ -70,7 +70,7 @@ def test_a_result_without_edges_has_typed_empty_tables(simulate):
     result = discover(simulate({"a": {}, "b": {}}, n=200).data, bootstrap=2)
     assert result.edges.empty and result.edges["weight"].dtype == float
     assert {"support", "direction_support"} <= set(result.edges)
-    assert result.effects().empty and result.curves().empty
+    assert (result.effects()["path_support"] < 0.5).all() and result.curves().empty
     assert "0 edges" in repr(result)
 
 

@@ -10,11 +10,16 @@ from mc2vae_plugin import Graph, InputError, Knowledge, NotIdentifiedError, Resu
 def with_graph(result, adjacency):
     """Return a baseline's result as if its toolkit had given this graph."""
     fit = replace(result.fit, graph=Graph(result.graph.nodes, adjacency))
-    return Result(result.request, fit, result.schema, result.index, None, result.diagnostics)
+    return Result(result.request, fit, result.schema, result.index, result.diagnostics)
 
 
-def test_a_total_effect_is_the_product_along_its_path(funnel):
-    study, result = funnel
+@pytest.fixture(scope="module")
+def settled(funnel):
+    return discover(funnel[0].data, knowledge={"required": [("a", "c"), ("b", "c")]})
+
+
+def test_a_total_effect_is_the_product_along_its_path(funnel, settled):
+    study, result = funnel[0], settled
     effect = result.effect("a", "d")
     assert effect.identified
     assert effect.low < 0.6 * 0.7 * study.sign(result, "a", "d") < effect.high
@@ -22,13 +27,29 @@ def test_a_total_effect_is_the_product_along_its_path(funnel):
     assert result.effect("a", "d", between=(1, -1)).estimate == pytest.approx(-2 * effect.estimate)
 
 
-def test_there_is_exactly_no_effect_against_the_arrows(funnel):
-    effect = funnel[1].effect("d", "a")
+def test_there_is_exactly_no_effect_against_the_arrows(settled):
+    effect = settled.effect("d", "a")
     assert (effect.estimate, effect.low, effect.high, effect.identified) == (0, 0, 0, True)
 
 
-def test_the_table_lists_the_pairs_that_a_path_joins(funnel):
-    table = funnel[1].effects()
+def test_a_missing_edge_is_an_effect_too_small_to_see(settled):
+    effect = settled.effect("a", "b")
+    assert effect.identified and effect.low < 0 < effect.high and effect.estimate != 0
+    assert 2 * 1.96 / 4000**0.5 < effect.high - effect.low < 0.1
+    assert "95% interval" in str(effect) and "is zero" in str(settled.effect("d", "a"))
+
+
+def test_a_source_may_owe_its_link_to_a_hidden_cause(funnel):
+    study, result = funnel
+    effect, sign = result.effect("a", "c"), study.sign(result, "a", "c")
+    assert effect.contested and effect.estimate * sign == pytest.approx(0.6, abs=0.03)
+    assert effect.low < 0 < effect.high
+
+
+def test_the_table_says_which_pairs_a_path_joins(settled):
+    table = settled.effects()
+    assert "dc" not in set(table["cause"] + table["outcome"])
+    table = table[table["path_support"] > 0.5]
     assert set(table["cause"] + table["outcome"]) == {"ac", "ad", "bc", "bd", "cd"}
 
 
@@ -43,7 +64,7 @@ def test_an_undirected_edge_gives_a_range_until_knowledge_settles_it(chain):
     effect, sign = result.effect("a", "c"), study.sign(result, "a", "c")
     assert not effect.identified and math.isnan(effect.estimate)
     near, far = sorted([effect.low * sign, effect.high * sign])
-    assert near == 0 and 0.42 < far < 0.49
+    assert -0.06 < near <= 0 and 0.42 < far < 0.49
     assert result.effect("a", "alone").identified
     settled = discover(study.data, knowledge=Knowledge(required=[("a", "b")])).effect("a", "c")
     assert settled.identified and settled.estimate * sign == pytest.approx(0.42, abs=0.04)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mc2vae_plugin import FitError, InputError, Knowledge, NotIdentifiedError, discover, load
-from mc2vae_plugin.graph.equivalence import extend
+from mc2vae_plugin.graph.equivalence import descendants
 
 
 def awkward_channel(latent, rng):
@@ -52,8 +52,12 @@ def check(seed, folder):
     except (InputError, FitError):
         return False
     marks, constraints = result.graph.adjacency != 0, knowledge.constraints(list(data))
-    assert result.graph.nodes == list(data) and extend(marks) is not None
-    assert not (marks & constraints.forbidden).any()
+    dag, supports = result.fit.member.dag, result.fit.supports
+    assert result.graph.nodes == list(data) and not descendants(dag).trace()
+    assert dag[result.graph.arrows].all() and not (dag & ~marks).any()
+    assert not (marks & ~result.graph.hidden & constraints.forbidden).any()
+    assert not supports.direction[constraints.forbidden].any()
+    assert (supports.direction + supports.direction.T <= supports.link + 1e-9).all()
     assert (marks & ~marks.T)[constraints.required].all()
     assert np.isfinite(result.latents.to_numpy()).all()
     assert np.isfinite(result.edges[["weight", "std_error"]].to_numpy()).all()

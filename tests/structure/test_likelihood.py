@@ -3,9 +3,11 @@ import pytest
 from scipy.optimize import minimize
 
 from mc2vae_plugin import kernels
+from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import EvidenceMoments
-from mc2vae_plugin.simulate.latents import random_dag
-from mc2vae_plugin.structure.estimate import estimate_dag
+from mc2vae_plugin.structure import likelihood, moves
+from mc2vae_plugin.structure.estimate import GraphEstimate, as_matrix
+from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN
 
 
 def test_kernels_agree_with_numpy():
@@ -20,30 +22,65 @@ def test_kernels_agree_with_numpy():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_fisher_scoring_reaches_what_a_general_optimiser_does(seed, evidence_moments):
+def test_fisher_scoring_reaches_what_a_general_optimiser_does(seed, study):
+    """The graph has arrows, a hidden cause of a pair, and a hidden cause of four channels."""
     rng = np.random.default_rng(seed)
-    moments, dag = evidence_moments(random_dag(5, 5, rng), rng), random_dag(5, 6, rng)
+    dag, confounded = np.zeros((2, 7, 7), bool)
+    dag[[0, 4, 1], [4, 5, 6]] = confounded[5, 6] = confounded[6, 5] = True
+    member = Member(dag, confounded, np.arange(7) < 4)
+    moments = study(member, rng).moments
     total = moments.covariance + moments.error
 
     def deviance(parameters):
-        weights = np.zeros((5, 5))
-        weights[dag], noise, shift = np.split(parameters, [6, 11])
-        paths = np.linalg.inv(np.eye(5) - weights)
-        model = paths.T @ np.diag(np.exp(noise)) @ paths + moments.error + np.diag(shift / 100)
-        ratio = np.linalg.solve(model, total)
-        return moments.n * (np.trace(ratio) - np.linalg.slogdet(ratio)[1] - 5) + shift @ shift
+        weights = np.zeros((7, 7))
+        weights[dag], noise, shift, shared, loadings = np.split(parameters, [3, 10, 17, 18])
+        paths, loadings = np.linalg.inv(np.eye(7) - weights), np.pad(loadings + 0.5, (0, 3))
+        noises = np.diag(np.exp(noise)) + confounded * np.tanh(shared) / 2
+        model = paths.T @ (noises + np.outer(loadings, loadings)) @ paths
+        ratio = np.linalg.solve(model + moments.error + np.diag(shift / 100), total)
+        return moments.n * (np.trace(ratio) - np.linalg.slogdet(ratio)[1] - 7) + shift @ shift
 
-    estimate = estimate_dag(moments, dag)
-    assert estimate.deviance == pytest.approx(minimize(deviance, np.zeros(16)).fun, abs=0.2)
-    assert estimate.degrees_of_freedom == 4
+    estimate = GraphEstimate(moments, member)
+    assert estimate.deviance == pytest.approx(minimize(deviance, np.zeros(22)).fun, abs=0.2)
+    assert estimate.degrees_of_freedom == 21 - 8
 
 
 def test_exact_values_give_least_squares_with_its_standard_error():
     rng = np.random.default_rng(0)
     x = rng.standard_normal(4000)
     values = np.column_stack([x, 0.6 * x + 0.8 * rng.standard_normal(4000)])
-    estimate = estimate_dag(EvidenceMoments.of_exact(values), np.array([[0, 1], [0, 0]], bool))
+    moments, arrow = EvidenceMoments.of_exact(values), np.array([[0, 1], [0, 0]], bool)
     r = np.corrcoef(values.T)[0, 1]
-    assert estimate.weights[0, 1] == pytest.approx(r, abs=1e-3)
-    spread = estimate.draw_weights(4000, rng)[:, 0, 1].std()
-    assert spread == pytest.approx((1 - r**2) / 4000**0.5, rel=0.05)
+    direct = GraphEstimate(moments, Member.plain(arrow))
+    hidden = GraphEstimate(moments, Member(arrow & False, arrow | arrow.T, np.zeros(2, bool)))
+    total = [x[1] for x in direct.totals(0)]
+    for weight, variance in (direct.direct(0, 1), hidden.confounding(0, 1), total):
+        assert weight == pytest.approx(r, abs=1e-3)
+        assert variance**0.5 == pytest.approx((1 - r**2) / 4000**0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_turning_an_edge_keeps_the_distribution(seed):
+    """Channels have one or two latents, and the first edge becomes each other kind in turn."""
+    rng = np.random.default_rng(seed)
+    sizes, dag = (2, 1, 2, 1, 1), np.triu(rng.random((5, 5)) < 0.5, 1)
+    dag[1, 2] = True
+    zeros = np.zeros(7)
+    moments = EvidenceMoments(sizes, 500, np.cov(rng.normal(size=(7, 12))), np.eye(7), zeros, zeros)
+    problem, graph = likelihood.Problem.of(moments, 1), as_matrix(Member.plain(dag))
+    before = GraphEstimate(moments, Member.plain(dag)).point
+    theta = before.theta.copy()
+    for a, b, kind in ((1, 2, HIDDEN), (2, 1, ARROW), (1, 2, ARROW)):
+        grams, rows = (
+            likelihood.tangents(problem, likelihood.evaluate(problem, theta), 4),
+            np.arange(8),
+        )
+        moves._rewrite(problem, theta, grams, rows, graph, a, b, kind)
+        graph[a, b], graph[b, a] = kind, kind & HIDDEN
+        free = likelihood.free_parameters(problem, graph, np.ones(6, bool))
+        after = likelihood.evaluate(
+            problem, likelihood.scatter(8, free, likelihood.gather(theta, free))
+        )
+        assert after.covariance == pytest.approx(before.covariance)
+        afresh = likelihood.tangents(problem, after, 0)
+        assert grams[:, rows][:, :, rows] == pytest.approx(afresh[:, :8, :8], abs=1e-6)

@@ -1,17 +1,21 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
-from mc2vae_plugin.graph.equivalence import cpdag, extend, propagate
+from mc2vae_plugin.graph.equivalence import cpdag, propagate
 from mc2vae_plugin.graph.knowledge import Constraints
+from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.simulate.latents import random_dag
-from mc2vae_plugin.structure.arrows import Pattern
-from mc2vae_plugin.structure.estimate import estimate_dag
-from mc2vae_plugin.structure.likelihood import Problem
+from mc2vae_plugin.structure import prior
+from mc2vae_plugin.structure.estimate import GraphEstimate, as_matrix, with_hidden_cause
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
-from mc2vae_plugin.structure.prior import complexity
-from mc2vae_plugin.structure.search import search
+from mc2vae_plugin.structure.sample import Sample
+from mc2vae_plugin.structure.score import _classify
+from mc2vae_plugin.structure.search import build_score, explore
 
 
 @pytest.fixture(scope="module")
@@ -26,25 +30,98 @@ def all_dags():
     return list(dags.values())
 
 
-@pytest.mark.parametrize("seed", range(15))
-def test_search_finds_the_optimum_of_exhaustive_enumeration(seed, all_dags, evidence_moments):
-    rng = np.random.default_rng(seed)
-    moments = evidence_moments(random_dag(4, 2 + seed % 4, rng), rng)
-    problem, free = Problem.of(moments), np.zeros((4, 4))
-    points = [estimate_dag(moments, dag).point for dag in all_dags]
-    scores = [
-        point.loss + complexity(problem, point, dag, free)
-        for point, dag in zip(points, all_dags, strict=True)
-    ]
-    best = search(moments, free)[0]
-    assert best.score == pytest.approx(min(scores), abs=0.1)
-    assert np.array_equal(cpdag(best.dag), cpdag(all_dags[np.argmin(scores)]))
+@pytest.fixture(scope="module")
+def all_members(all_dags):
+    """Every DAG on four channels, with any hidden causes of unjoined pairs, or one of many."""
+    members, nobody = [], np.zeros(4, bool)
+    for dag in all_dags:
+        apart = np.argwhere(np.triu(~(dag | dag.T), 1))
+        for chosen in itertools.product([False, True], repeat=len(apart)):
+            confounded = np.zeros((4, 4), bool)
+            confounded[tuple(apart[list(chosen)].T)] = True
+            members.append(Member(dag, confounded | confounded.T, nobody))
+        members += [
+            Member.plain(dag)._replace(siblings=np.arange(4) != m)
+            for m in range(5)
+            if dag.sum() < 3
+        ]
+    return members
+
+
+def member_of(arrows, confounded=(), siblings=()):
+    matrices = np.zeros((2, 4, 4), bool)
+    for matrix, pairs in zip(matrices, (arrows, confounded), strict=True):
+        for pair in pairs:
+            matrix[pair] = True
+    return Member(matrices[0], matrices[1] | matrices[1].T, np.isin(range(4), siblings))
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        member_of([(0, 1), (1, 2)]),
+        member_of([(0, 2), (1, 2), (2, 3)]),
+        member_of([(0, 1), (0, 2), (1, 3), (2, 3)]),
+        member_of([(0, 1), (3, 2)], confounded=[(1, 2)]),
+        member_of([], siblings=range(4)),
+    ],
+    ids=["chain", "funnel", "diamond", "hidden pair", "hidden cause of all"],
+)
+def test_supports_are_those_of_exhaustive_enumeration(truth, all_members, study, monkeypatch):
+    evidence = study(truth, np.random.default_rng(0), n=600)
+    score = build_score(evidence, Constraints.none(4))
+    classes, back = {}, np.argsort(score.sample.channels)
+    for member in all_members:
+        described = score.describe(as_matrix(member))
+        found = score.fit(described, with_hidden_cause(score.sample.moments, member.siblings))
+        key = described.pattern.tobytes()
+        classes[key] = min(found.score, classes.get(key, np.inf))
+    patterns = np.array([np.frombuffer(key, np.int8).reshape(5, 5) for key in classes])[:, :, back]
+    weights = softmax(-np.array(list(classes.values())) / 2)
+    between = patterns[:, back]
+    exact = GraphPosterior(weights, between == 1, between == 2, patterns[:, -1] == 1).supports
+    monkeypatch.setattr(Sample, "deviations", lambda *_: np.zeros((32, 4, 4)))
+    assert np.array(explore(score, 32, 0).supports) == pytest.approx(np.array(exact), abs=0.1)
+
+
+def test_a_resample_changes_scores_as_a_refit_would(study):
+    rng = np.random.default_rng(0)
+    evidence = study(member_of([(0, 1), (1, 2), (2, 3)]), rng, n=4000)
+    score = build_score(evidence, Constraints.none(4))
+    sample = score.sample
+    deviations = sample.deviations(sample.completed, 400, rng)
+    total = sample.moments.covariance + sample.moments.error
+    wishart = (np.outer(total.diagonal(), total.diagonal()) + total**2) / 4000
+    assert deviations.var(axis=0) == pytest.approx(wishart, rel=0.35)
+
+    graphs = member_of([(0, 1), (2, 3)]), member_of([(0, 2), (1, 2), (1, 3)])
+    start = with_hidden_cause(sample.moments, graphs[0].siblings)
+    first, second = (score.fit(score.describe(as_matrix(graph)), start) for graph in graphs)
+    predicted, refitted = [], []
+    for change in deviations[:20]:
+        moments = replace(sample.moments, covariance=sample.moments.covariance + change)
+        one, other = (GraphEstimate(moments, graph).point.loss for graph in graphs)
+        refitted.append(one - other - (first.loss - second.loss))
+        predicted.append(4000 * np.vdot(first.slope - second.slope, change))
+    assert np.std(np.subtract(predicted, refitted)) < 0.15 * np.std(refitted)
+
+
+def test_resampling_doubts_an_edge_that_a_few_subjects_carry(study):
+    evidence = study(member_of([]), np.random.default_rng(0), error=0.0)
+    values = evidence.scores.copy()
+    values[:3, :2] = 7.5
+    moments = replace(evidence.moments, covariance=np.cov(values.T))
+    evidence = replace(evidence, moments=moments, scores=values, residuals=values)
+    score = build_score(evidence, Constraints.none(4))
+    assert explore(score, 0, 0).supports.link[0, 1] > 0.99
+    # One half in eight holds none of the three.
+    assert explore(score, 512, 0).supports.link[0, 1] == pytest.approx(7 / 8, abs=0.05)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_order_search_finds_the_best_bic(seed, all_dags, evidence_moments):
+def test_order_search_finds_the_best_bic(seed, all_dags, study):
     rng = np.random.default_rng(seed)
-    cov = evidence_moments(random_dag(4, 4, rng), rng, error=0.0).covariance
+    cov = study(Member.plain(random_dag(4, 4, rng)), rng, error=0.0).moments.covariance
 
     def bic(dag):
         left = [
@@ -53,37 +130,34 @@ def test_order_search_finds_the_best_bic(seed, all_dags, evidence_moments):
         ]
         return 1000 * np.log(left).sum() + 14 * dag.sum()
 
-    regressions = Regressions(cov, 1000.0, np.arange(5), np.arange(4), np.full((4, 4), 14.0))
+    prices = np.full((4, 4), 14.0)
+    regressions = Regressions(cov, 1000.0, np.arange(5), np.arange(4), prices, prices < 0)
     found = [search_orders(regressions, rng.permutation(4)) for _ in range(4)]
     chosen, _, cost = min(found, key=lambda result: result[2])
     assert cost == pytest.approx(bic(chosen.T))
     assert cost == pytest.approx(min(map(bic, all_dags)))
 
 
-def test_class_size_is_exact_for_a_tree_beside_a_clique(members):
+def test_a_class_is_as_probable_as_its_members_together(members):
     dag = np.zeros((8, 8), bool)
     dag[[0, 0, 1], [1, 2, 3]] = True
     dag[4:, 4:] = np.triu(np.ones((4, 4), bool), 1)
-    pattern = Pattern.of(dag, Constraints.none(8))
-    assert np.exp(pattern.log_size(dag)) == pytest.approx(len(list(members(pattern.marks))))
+    graph = as_matrix(Member.plain(dag))
+    pattern, cost = _classify(graph, graph < 0, np.zeros(graph.shape))
+    assert np.array_equal(pattern[:-1, :-1], cpdag(dag))
+    size = np.exp((prior.graph_cost(graph, 8) - cost) / 2)
+    assert size == pytest.approx(len(list(members(cpdag(dag)))))
 
 
-def test_a_disputed_collider_is_withheld_but_stays_the_best_guess():
-    collider, chain = np.zeros((2, 3, 3), bool)
-    collider[[0, 2], 1] = chain[[0, 1], [1, 2]] = True
-    none = Constraints.none(3)
-    doubted = Pattern.of(collider, none).doubt([Pattern.of(chain, none)])
-    assert not doubted.arrows.any()
-    assert np.array_equal(doubted.dag(), collider)
-
-
-def test_doubt_only_removes_arrows_and_leaves_a_valid_class():
-    rng, none = np.random.default_rng(0), Constraints.none(6)
-    for _ in range(100):
-        dag, order = random_dag(6, 8, rng), rng.permutation(6)
-        best = Pattern.of(dag, none)
-        doubted = best.doubt([Pattern.of((dag | dag.T) & np.less.outer(order, order), none)])
-        assert np.array_equal(doubted.marks | doubted.marks.T, dag | dag.T)
-        assert not (doubted.arrows & ~best.arrows).any()
-        assert extend(doubted.marks) is not None
-        assert np.array_equal(propagate(doubted.marks), doubted.marks)
+def test_a_hidden_cause_compels_what_a_measured_one_would():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        dag = random_dag(6, 6, rng)
+        a, b = rng.choice(np.argwhere(np.triu(~(dag | dag.T), 1)))
+        measured, graph = np.pad(dag, (0, 1)), as_matrix(Member.plain(dag))
+        measured[-1, [a, b]] = True
+        graph[a, b] = graph[b, a] = 2
+        expected = cpdag(measured)
+        expected[[a, b], -1] = False
+        pattern = _classify(graph, graph < 0, np.zeros(graph.shape))[0]
+        assert np.array_equal(pattern[:-1, :-1] == 1, propagate(expected)[:-1, :-1])

@@ -40,7 +40,9 @@ def _search(covariance: Floats, n: int, penalty: float, rng: np.random.Generator
     """Iterated local search, as in FLOP: swap a few nodes of the best order, and climb again."""
     m = len(covariance)
     prices = np.full((m, m), penalty * math.log(n))
-    regressions = Regressions(covariance, float(n), np.arange(m + 1), np.arange(m), prices)
+    regressions = Regressions(
+        covariance, float(n), np.arange(m + 1), np.arange(m), prices, prices < 0
+    )
     best = search_orders(regressions, np.arange(m))
     for _ in range(_RESTARTS):
         order = best[1].copy()

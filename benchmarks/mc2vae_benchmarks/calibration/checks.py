@@ -10,6 +10,7 @@ from mc2vae_benchmarks.calibration.studies import Equation, build, out_of, root,
 from mc2vae_benchmarks.reporting.outputs import Outputs
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin import Graph, Knowledge, Result, discover
+from mc2vae_plugin.graph.posterior import LINK_BAR
 from mc2vae_plugin.text import percent
 
 _FUNNEL: dict[str, Equation] = {
@@ -34,7 +35,7 @@ def alarms(seeds: int) -> Outputs:
     faults: list[tuple[str, str, Callable[[int], Result]]] = [
         ("graph_fit", "a true edge is forbidden", _forbidden_edge),
         ("misfit", "a true edge is forbidden", _forbidden_edge),
-        ("leftover", "two columns share a device", _shared_device),
+        ("leaks", "two columns share a device", _shared_device),
         ("hidden_causes", "a hidden cause of two channels", partial(_hiding, _HIDDEN_OF_TWO)),
         ("hidden_causes", "a hidden cause of four", partial(_hiding, _HIDDEN_OF_FOUR)),
     ]
@@ -50,7 +51,7 @@ def alarms(seeds: int) -> Outputs:
 
 
 def contested(seeds: int) -> Outputs:
-    """How often the edges that a rival contests are wrong, beside the other edges."""
+    """How often the edges that are contested are wrong, beside the other edges."""
     runs = []
     for family in ("clean", "noisy", "small"):
         for seed in share_of(seeds, 0.6, f"Contested edges, {family}"):
@@ -74,9 +75,13 @@ def contradicts(dag: Graph, found: Graph, edge: tuple[str, str]) -> bool:
 
 def _fired(result: Result) -> set[str]:
     checks = result.diagnostics
-    tables = ("misfit", "leftover", "hidden_causes")
-    fired = {name for name in tables if getattr(checks, name)["flagged"].any()}
-    return fired | {"graph_fit"} if checks.graph_fit and checks.graph_fit.flagged else fired
+    fired = {
+        "graph_fit": checks.graph_fit and checks.graph_fit.flagged,
+        "misfit": checks.misfit["flagged"].any(),
+        "leaks": len(checks.leaks),
+        "hidden_causes": (checks.hidden_causes["support"] > LINK_BAR).any(),
+    }
+    return {name for name, sign in fired.items() if sign}
 
 
 def _forbidden_edge(seed: int) -> Result:

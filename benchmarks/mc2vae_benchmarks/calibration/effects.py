@@ -44,7 +44,8 @@ def shrinkage(seeds: int) -> Outputs:
         known = Knowledge(required=arrows, forbidden=others)
         for method in ("mc2vae", "pc"):
             result = discover(study.data, method=method, knowledge=known)
-            runs.append(beside_truth(result, study).assign(method=method, seed=seed))
+            table = beside_truth(result, study).query("path_support > 0.5")
+            runs.append(table.assign(method=method, seed=seed))
     return tabulate("shrinkage", pd.concat(runs), ["method"], _shrinkage_row)
 
 
@@ -84,7 +85,7 @@ def beside_truth(result: Result, study: Simulated) -> pd.DataFrame:
 
 def _coverage_row(rows: pd.DataFrame) -> dict[str, object]:
     identified = rows[rows["identified"]]
-    drawn = identified[identified["estimate"] != 0]
+    drawn = identified[identified["path_support"] > 0.5]
     return {
         "Studies": rows["seed"].nunique(),
         "All rows": percent(rows["covered"].mean()),

@@ -20,12 +20,12 @@ def support(seeds: int) -> Outputs:
     for family, share in _FAMILIES.items():
         for seed in share_of(seeds, share, f"Support, {family}"):
             study = make(family, seed)
-            found = discover(study.data, bootstrap=min(seeds, _MOST_REFITS), n_jobs=1).support
+            found = discover(study.data, bootstrap=min(seeds, _MOST_REFITS), n_jobs=1).fit.supports
             assert found is not None
             pairs = np.triu_indices(len(study.data), 1)
             joined = (study.dag.adjacency + study.dag.adjacency.T)[pairs] > 0
             labels = {"family": family, "seed": seed}
-            runs.append(pd.DataFrame({**labels, "true": joined, "support": found.joined[pairs]}))
+            runs.append(pd.DataFrame({**labels, "true": joined, "support": found.link[pairs]}))
     return tabulate("support", pd.concat(runs), ["family"], _row)
 
 

@@ -7,6 +7,7 @@ import torch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.measurement.neural.choices import read_choices
@@ -16,6 +17,9 @@ from mc2vae_plugin.methods.causalvae.reach import concept_reach
 from mc2vae_plugin.methods.causalvae.supervision import train_concept_channel
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
+
+#: The graph is between the labels, so one channel is enough.
+MIN_CHANNELS = 1
 
 
 def fit(
@@ -45,6 +49,7 @@ def fit(
         moments=EvidenceMoments.of_exact(complete),
         model=model,
         notes=(note,),
+        member=Member.plain(layer.weights.numpy() != 0),
     )
 
 

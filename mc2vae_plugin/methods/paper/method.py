@@ -11,6 +11,7 @@ from torch import Tensor
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
+from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.calibration import calibrate
 from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse, is_wide
 from mc2vae_plugin.measurement.messages import as_tensors
@@ -50,12 +51,13 @@ def fit(
     # Queries need a model whose encoders suit its prior, so the decoders get their exact ones.
     channels = [_linear_channel(network, m, effect) for m, effect in enumerate(effects)]
     measured = calibrate(cohort, channels, robustness=np.ones(len(cohort)))
-    model = measured.model.with_layer(linear_layer(measured, dag))
+    model = measured.model.with_layer(linear_layer(measured, Member.plain(dag)))
     return Fit(
         Graph(cohort.names, dag),
         measured.messages.posterior_means(model),
         moments=measured.evidence.moments,
         model=model,
+        member=Member.plain(dag),
         notes=_notes(causal_layer, epochs, learning_rate, threshold),
     )
 

@@ -1,18 +1,23 @@
 """All the checks of one fit, and what they say in plain words."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
 from scipy.special import chdtrc
 
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.graph.posterior import LINK_BAR
+from mc2vae_plugin.measurement.leaks import Leak
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.results.checks import pairs
 from mc2vae_plugin.results.checks.channels import channel_tables
-from mc2vae_plugin.results.checks.contested import contested_edges
+from mc2vae_plugin.results.checks.hidden_causes import hidden_causes
 from mc2vae_plugin.results.checks.leftover import leftover
-from mc2vae_plugin.results.effects.linear import LinearEffects
+from mc2vae_plugin.results.effects.linear import LinearWeights
+from mc2vae_plugin.results.supports import contested
+from mc2vae_plugin.text import counted
 
 #: Below this reliability, a channel's score is more noise than signal.
 UNRELIABLE = 0.5
@@ -31,13 +36,16 @@ _LEFTOVER = (
     "batch or device to add as a covariate, or allow more latents."
 )
 _HIDDEN = (
-    "These pairs look like effects of a hidden common cause: {}. Causal paths that happen to "
-    "cancel look the same. Do not read their edges as causal without other evidence."
+    "A hidden common cause is the likely reading of: {}. Do not read those links as effects "
+    "without other evidence."
 )
-_CONTESTED = (
-    "A graph that fits almost as well disagrees on: {}. Effect intervals allow for that. Quote "
-    "these edges only with their bootstrap support."
+_LEAKS = (
+    "Some columns share signal or error with another channel: {}. The fit allows for that, and "
+    "draws no edge for it."
 )
+_ODD = "Far off in several channels, and given less weight: {}. See diagnostics.odd_subjects."
+#: A root mean square error of approximation above this is the usual sign of a poor fit.
+_POOR_FIT = 0.05
 
 
 class GraphFit(NamedTuple):
@@ -46,6 +54,8 @@ class GraphFit(NamedTuple):
     deviance: float
     degrees_of_freedom: int
     p_value: float
+    #: The root mean square error of approximation: the misfit's size, whatever the study's.
+    rmsea: float = math.nan
 
     @property
     def flagged(self) -> bool:
@@ -64,35 +74,50 @@ class Diagnostics:
     loadings: pd.DataFrame
     #: channel, column, share (of subjects without a value).
     gaps: pd.DataFrame
-    #: None if the mechanisms are curved or the graph stands for no DAG.
+    #: None if the graph stands for no DAG.
     graph_fit: GraphFit | None
     #: Pairs without an edge, by their correlation given their parents.
     misfit: pd.DataFrame
     #: Pairs by the strongest correlation between their columns that the latents leave over.
     leftover: pd.DataFrame
-    #: Joined pairs that look like two effects of one hidden cause.
+    #: A row a likely hidden cause: channels, with commas between them, and support.
     hidden_causes: pd.DataFrame
-    #: Edges that a plausible rival graph contradicts: source, target, directed, and in_rival
-    #: ("reversed" or "absent").
+    #: The rows of `pairs` for the drawn edges that a tenth of the posterior contradicts, with
+    #: directed, and in_rival ("reversed" or "absent").
     contested: pd.DataFrame
+    #: Columns that were modelled as linked to another channel directly: channel, column,
+    #: other_channel, other_column (empty if it is that channel's latent) and correlation.
+    leaks: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(Leak._fields)))
+    #: The `weight` of each subject who is so far off that they count for under a half.
+    odd_subjects: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["weight"]))
 
     @property
     def messages(self) -> list[str]:
         """A few sentences for each check that fired; empty if all is quiet."""
         weak = self.channels["reliability"].pipe(lambda values: values[values < UNRELIABLE])
+        causes = self.hidden_causes
+        modelled = set(map(frozenset, self.leaks[["channel", "other_channel"]].to_numpy()))
+        left = map(frozenset, self.leftover[["first", "second"]].to_numpy())
         findings = {
             _WEAK: _listed([f"{name} ({value:.2f})" for name, value in weak.items()]),
             _MISFIT: _flagged(self.misfit),
-            _LEFTOVER: _flagged(self.leftover),
-            _HIDDEN: _flagged(self.hidden_causes),
-            _CONTESTED: _contradicted(self.contested),
+            _LEFTOVER: _flagged(self.leftover.loc[[pair not in modelled for pair in left]]),
+            _HIDDEN: _listed(causes["channels"][~(causes["support"] <= LINK_BAR)].tolist()),
+            _LEAKS: _listed(
+                [f"{x} ({a}) with {y or b}" for a, x, b, y, _ in self.leaks.to_numpy()]
+            ),
+            _ODD: counted(odd, "subject") if (odd := len(self.odd_subjects)) else "",
         }
         messages = [template.format(found) for template, found in findings.items() if found]
         if self.graph_fit and self.graph_fit.flagged:
-            deviance, freedom, p = self.graph_fit
-            messages.append(
-                f"The graph fits worse than chance allows (deviance {deviance:.1f} on {freedom} "
-                f"degrees of freedom, p = {p:.1g}). Some weak edges may be missing."
+            deviance, freedom, p, rmsea = self.graph_fit
+            test = f"deviance {deviance:.1f} on {freedom} degrees of freedom, p = {p:.1g}"
+            messages.insert(
+                0,
+                f"The graph fits poorly ({test}, RMSEA {rmsea:.2f}). Part of the model is wrong, "
+                "so trust no arrow without other evidence."
+                if rmsea > _POOR_FIT
+                else f"The graph fits worse than chance allows ({test}). Some edges are missing.",
             )
         return messages
 
@@ -102,35 +127,34 @@ class Diagnostics:
 
 
 def diagnose(
-    infos: tuple[ChannelInfo, ...], fit: Fit, linear: LinearEffects, sample: Batch
+    infos: tuple[ChannelInfo, ...], fit: Fit, linear: LinearWeights, sample: Batch, index: pd.Index
 ) -> Diagnostics:
     """Run every check that applies. Without a model, `sample` must be the cohort's first rows."""
-    graph_fit, misfit, hidden = None, [], []
-    # Covariances say nothing about how well a curve fits.
-    if linear.nodes.dag is not None and not (fit.model and fit.model.layer.curved):
+    graph_fit, misfit = None, []
+    # Covariances say nothing about how well a curve fits, unless its bends are taken out.
+    straight = fit.straightened or not (fit.model and fit.model.layer.curved)
+    if linear.nodes.member and straight:
         deviance, freedom = max(linear.estimate.deviance, 0.0), linear.estimate.degrees_of_freedom
-        graph_fit = GraphFit(
-            deviance, freedom, float(chdtrc(freedom, deviance)) if freedom else 1.0
-        )
-        misfit, hidden = pairs.misfit(linear), pairs.hidden_causes(linear)
+        p_value = float(chdtrc(freedom, deviance)) if freedom else 1.0
+        rmsea = math.sqrt(max(deviance - freedom, 0) / max(freedom, 1) / linear.moments.n)
+        graph_fit, misfit = GraphFit(deviance, freedom, p_value, rmsea), pairs.misfit(linear)
     return Diagnostics(
         *channel_tables(infos, linear.nodes, fit, sample),
         graph_fit=graph_fit,
         misfit=pairs.pair_table(misfit),
         leftover=pairs.pair_table(leftover(fit.model, sample) if fit.model else []),
-        hidden_causes=pairs.pair_table(hidden),
-        contested=contested_edges(fit),
+        hidden_causes=hidden_causes(fit.graph.nodes, fit.graphs),
+        contested=contested(fit.graph, fit.supports or fit.graphs.supports),
+        leaks=pd.DataFrame(fit.leaks, columns=list(Leak._fields)).fillna(""),
+        odd_subjects=pd.DataFrame(
+            {"weight": list(fit.odd_subjects.values())}, index[list(fit.odd_subjects)], dtype=float
+        ),
     )
 
 
 def _flagged(table: pd.DataFrame) -> str:
     rows = table[table["flagged"]].to_dict("records")
     return _listed([f"{r['first']} and {r['second']} ({r['correlation']:.2f})" for r in rows])
-
-
-def _contradicted(table: pd.DataFrame) -> str:
-    rows = table.itertuples(index=False)
-    return _listed([f"{a} {'->' if arrow else '--'} {b} ({how})" for a, b, arrow, how in rows])
 
 
 def _listed(named: list[str]) -> str:

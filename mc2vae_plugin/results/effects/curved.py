@@ -44,10 +44,15 @@ class CurvedEffects:
         self.evidence = self.s + normals[:, :width] * error_sd
         self.bent: Tensor = self.layer.bends.ne(0).any(dim=1) | self._visibly_bent()
         self.linked = links_of(self.layer)
+        self._totals: dict[tuple[object, ...], tuple[float, float]] = {}
+        reach = descendants(nodes.spread(nodes.marks) | self.linked.numpy()) | np.eye(
+            width, dtype=bool
+        )
+        self._through_curves = reach @ self.bent.numpy() @ reach
 
-    def runs(self, cause: int, effect: int) -> bool:
-        """Tell whether the fitted member of the class has an arrow from one node to the other."""
-        return bool(self.linked[self.nodes.block(cause, effect)].any())
+    def passes(self, cause: int, outcome: int) -> bool:
+        """Tell whether a path from one latent to another may run through a curve."""
+        return bool(self._through_curves[cause, outcome])
 
     def bends(self, cause: int, effect: int) -> bool:
         """Tell whether that arrow is curved."""
@@ -76,12 +81,22 @@ class CurvedEffects:
         mean = self.layer.mechanism(s, self.c[:1].expand(len(s), -1))[:, effect]
         return np.asarray((mean[1:] - mean[0]) / self.scale[effect])
 
-    def total(self, cause: int, outcome: int, between: tuple[float, float]) -> tuple[float, float]:
-        """Return the effect of one latent on another, where the whole class agrees on it."""
-        moved = torch.arange(len(self.scale)) == cause
-        return self._contrast(cause, outcome, between, moved, moved.double())
+    def total(
+        self, cause: int, outcome: int, between: tuple[float, float], parents: Bools | None
+    ) -> tuple[float, float]:
+        """Return the effect of one latent on another, as fitted or where it has these parents."""
+        key = cause, outcome, between, None if parents is None else parents.tobytes()
+        if key not in self._totals:
+            moved = torch.arange(len(self.scale)) == cause
+            self._totals[key] = (
+                self._contrast(cause, outcome, between, moved, moved.double())
+                if parents is None
+                or not len(self.nodes.undirected_neighbours(self.nodes.owner[cause]))
+                else self._total_given(cause, outcome, between, parents)
+            )
+        return self._totals[key]
 
-    def total_given(
+    def _total_given(
         self, cause: int, outcome: int, between: tuple[float, float], parents: Bools
     ) -> tuple[float, float]:
         """Return the effect in the members of the class where the cause has these parents.
@@ -101,7 +116,7 @@ class CurvedEffects:
         _, doubt = self.regression.slopes(predictors[:1], others, predictors[1:])
         relative = doubt[0] / slopes[others].numpy() ** 2
         share = relative[others == outcome] if outcome in others else relative
-        return effect, variance + effect**2 * float(share.max())
+        return effect, variance + effect**2 * float(share.max(initial=0))
 
     @torch.enable_grad()
     def _contrast(

@@ -8,41 +8,53 @@ import pandas as pd
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.results.effects.curved import CurvedEffects
-from mc2vae_plugin.results.effects.linear import LinearEffects
+from mc2vae_plugin.results.effects.linear import LinearWeights
 
-_COLUMNS = ["source", "target", "directed", "weight", "oriented_by", "std_error", "curved"]
-_NUMERIC = {"directed": bool, "weight": float, "std_error": float, "curved": bool}
+_COLUMNS = [
+    "source",
+    "target",
+    "directed",
+    "weight",
+    "oriented_by",
+    "std_error",
+    "curved",
+    "hidden",
+]
+_NUMERIC = {"directed": bool, "weight": float, "std_error": float, "curved": bool, "hidden": bool}
 
 
 def edge_table(
     graph: Graph,
     reasons: Mapping[tuple[str, str], str],
     method: str,
-    effects: LinearEffects | CurvedEffects,
+    linear: LinearWeights,
+    curves: CurvedEffects | None,
 ) -> pd.DataFrame:
     """Return a row an edge, arrows first. An arrow without a reason is credited to `method`."""
-    place = {name: m for m, name in enumerate(graph.nodes)}
-    arrows = graph.directed_edges
-    rows = []
-    for number, (source, target) in enumerate(arrows + graph.undirected_edges):
-        directed = number < len(arrows)
+    place, member = {name: m for m, name in enumerate(graph.nodes)}, linear.nodes.member
+    arrows, rows = graph.arrows, []
+    for source, target in graph.directed_edges + graph.undirected_edges + graph.hidden_edges:
         i, j = place[source], place[target]
-        if effects.runs(j, i):  # an undirected edge has the weight of the way it was fitted
+        directed, hidden = arrows[i, j], linear.nodes.hidden[i, j]
+        if (
+            member and member.dag[j, i]
+        ):  # an undirected edge has the weight of the way it was fitted
             i, j = j, i
-        weight, std_error = _summarise(*effects.coefficients(i, j))
+        block = linear.confounding(i, j) if hidden else (curves or linear).coefficients(i, j)
+        weight, std_error = _summarise(*block)
         reason = reasons.get((source, target), method) if directed else ""
-        curved = isinstance(effects, CurvedEffects) and effects.bends(i, j)
-        rows.append((source, target, directed, weight, reason, std_error, curved))
+        curved = bool(curves and curves.bends(i, j))
+        rows.append((source, target, directed, weight, reason, std_error, curved, hidden))
     return pd.DataFrame(rows, columns=_COLUMNS).astype(_NUMERIC)
 
 
-def curve_table(effects: LinearEffects | CurvedEffects) -> pd.DataFrame:
+def curve_table(curves: CurvedEffects | None) -> pd.DataFrame:
     """Return points `(x, y)` along each curved mechanism, in latent standard deviations."""
-    names, grid = effects.nodes.latent_names, np.linspace(-2.5, 2.5, 51)
-    rows = []
-    if isinstance(effects, CurvedEffects):
-        for i, j in effects.bent.nonzero().tolist():
-            points = zip(grid, effects.curve(i, j, grid), strict=True)
+    grid, rows = np.linspace(-2.5, 2.5, 51), []
+    if curves:
+        names = curves.nodes.latent_names
+        for i, j in curves.bent.nonzero().tolist():
+            points = zip(grid, curves.curve(i, j, grid), strict=True)
             rows += [(names[i], names[j], x, y) for x, y in points]
     return pd.DataFrame(rows, columns=["source", "target", "x", "y"])
 

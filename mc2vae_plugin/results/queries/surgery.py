@@ -36,7 +36,7 @@ class Surgery:
 
     def reached(self, assigned: Ints) -> Bools:
         """Return whether each subject's intervention can move each latent, (n, D)."""
-        reach = self.nodes.spread(descendants(self.nodes.require_dag()))
+        reach = self.nodes.spread(descendants(self.nodes.require_member().dag))
         np.fill_diagonal(reach, True)
         return np.array([reach[list(option)].any(axis=0) for option in self.options])[assigned]
 
@@ -74,7 +74,7 @@ class Surgery:
 
     def _call(self, action: Mechanism, j: int, s: Tensor) -> Tensor:
         nodes = self.nodes
-        parents = nodes.latents_of(nodes.require_dag()[:, nodes.owner[j]])
+        parents = nodes.latents_of(nodes.require_member().dag[:, nodes.owner[j]])
         names = [nodes.latent_names[i] for i in parents]
         table = pd.DataFrame(((s - self.centre) / self.scale)[:, parents].numpy(), columns=names)
         try:
@@ -87,7 +87,7 @@ class Surgery:
 
     def _refuse_unsettled(self, actions: Mapping[int, Action]) -> None:
         nodes = self.nodes
-        nodes.require_dag()
+        nodes.require_member()
         fixed = {j for j, action in actions.items() if isinstance(action, float)}
         for node in dict.fromkeys(nodes.owner[list(actions)].tolist()):
             for other in nodes.undirected_neighbours(node).tolist():

@@ -1,0 +1,151 @@
+"""Explore the graphs that the data, or some resample of them, make probable.
+
+Every class met is fitted once. Its score in a resample follows to first order from the change in
+the second moments (as in Kishino and Hasegawa's RELL bootstrap), so resamples need no refits.
+"""
+
+import math
+from itertools import count
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.progress import track
+from mc2vae_plugin.structure import likelihood, moves
+from mc2vae_plugin.structure.frontier import Frontier
+from mc2vae_plugin.structure.score import GraphScore, Scored
+
+#: A neighbour is fitted if its predicted odds against the best, as -2 log, are under this.
+_WINDOW = 13.0
+#: A graph may gain this much for each edge in which it differs from all that were expanded.
+_OPTIMISM = 4.0
+#: The allowance, in parameters cubed a fit, for each pair of channels. Only large or dense graphs
+#: use it up. Past half of it, only moves that promise a gain are fitted.
+_WORK_A_PAIR = 5e6
+
+
+class Exploration:
+    """The classes met so far. `deviations`, (B, F, F), are each resample's change of moments."""
+
+    def __init__(self, score: GraphScore, deviations: Floats) -> None:
+        self.score, self.found = score, list[Scored]()
+        # A graph without curves has a slope in the latents' moments alone.
+        self._deviations = {
+            size: score.problem.n
+            * deviations[:, :size, :size].reshape(len(deviations), -1).astype(float)
+            for size in {len(score.problem.total), deviations.shape[1]}
+        }
+        self._places: dict[bytes, int] = {}
+        self._seen: set[bytes] = set()
+        #: Each class's score in each resample, each resample's best, and each class's expansions.
+        self._scores = np.empty((64, len(deviations)))
+        self._least = np.full(len(deviations), math.inf)
+        self._visits: list[int] = []
+        #: Each graph of the frontier, fitted or not, and its class.
+        self._frontier = Frontier(score.channels + 1)
+        self._members: list[Scored | moves.Move] = []
+        self._classes: list[int] = []
+        self._work, self._allowance = 0.0, _WORK_A_PAIR * max(score.channels, 20) ** 2
+
+    @property
+    def best(self) -> Scored:
+        """The best graph on the data as they are."""
+        return min(self.found, key=lambda scored: scored.score)
+
+    def weights(self) -> Floats:
+        """Return each class's posterior probability, averaged over the resamples."""
+        odds = np.exp((self._least - self._scores[: len(self.found)]) / 2)
+        return np.asarray(odds @ (1 / odds.sum(axis=0)) / len(self._least))
+
+    def descend(self, graph: Ints, covariance: Floats) -> Scored | None:
+        """Add a graph, and what is left of it without the edges that do not earn their price.
+
+        Returns the last of those that was new.
+        """
+        start, last = covariance, None
+        while (scored := self._add(graph, start)) is not None:
+            problem = self.score.straightened(scored.described.bends)
+            theta, prices = self.score.theta(scored), self.score.prices_at(scored, lenient=False)
+            grams = likelihood.tangents(problem, likelihood.evaluate(problem, theta), 0)
+            _, graph, theta = moves.move(problem, theta, grams, graph, prices, -1, -1, 0)
+            start, last = likelihood.gather(theta, self.score.free(graph)), scored
+        return last
+
+    def walk(self, patience: int) -> None:
+        """Expand the most promising graphs, until so many in a row have brought no gain."""
+        idle = 0
+        for _ in track(count(), "Weighing graphs"):
+            before = self._least.mean()
+            if idle >= patience or self._work > self._allowance or not self._expand():
+                break
+            idle = 0 if self._least.mean() < before - 1 else idle + 1
+
+    def _regrets(self, places: Ints | int) -> Floats:
+        """Return -2 log of the classes' odds against each resample's best, averaged."""
+        odds = np.exp(np.maximum(self._least - self._scores[places], -1400) / 2)
+        return np.asarray(-2 * np.log(odds.sum(axis=-1) / len(self._least)))
+
+    def _expand(self) -> bool:
+        """Fit the promising neighbours of the most promising graph, if there is one."""
+        distances, classes = self._frontier.distances(), np.array(self._classes)
+        outlooks = self._regrets(np.arange(len(self.found))) + 2 * np.array(self._visits)
+        outlooks = np.where(distances > 0, outlooks[classes] - _OPTIMISM * distances, math.inf)
+        if outlooks[at := int(np.argmin(outlooks))] > _WINDOW - 3:
+            return False
+        place, member = self._classes[at], self._members[at]
+        if isinstance(member, moves.Move):
+            member = self._fit(member.graph, member.values)
+            self._record(member, place)
+        self._visits[place] += 1
+        outlook, limit = self._frontier.expand(at), self._limit(place)
+        if member.score == math.inf:
+            return True
+        proposed = self.score.neighbours(member, outlook, max(limit, 0.0))
+        for number, move in enumerate(sorted(proposed, key=lambda move: round(move.change, 1))):
+            # However far behind a graph is, its two best moves are taken, so that it can climb.
+            if move.change > limit and (number > 1 or move.change > -1):
+                break
+            self._add(move.graph, move.values, member)
+            if move.change < 0 or 2 * self._work > self._allowance:
+                limit = self._limit(place)
+        return True
+
+    def _limit(self, place: int) -> float:
+        return (_WINDOW if 2 * self._work < self._allowance else 0) - float(self._regrets(place))
+
+    def _add(self, graph: Ints, start: Floats, near: Scored | None = None) -> Scored | None:
+        """Fit a graph of a new class and return it; keep a new member of a known one for later."""
+        # A hidden cause of two channels has a form of its own, and that of one is just noise.
+        if (key := graph.tobytes()) in self._seen or 0 < np.count_nonzero(graph[-1]) < 3:
+            return None
+        self._seen.add(key)
+        described = self.score.describe(graph)
+        scored, place = None, self._places.get(key := described.pattern.tobytes())
+        if place is None:
+            scored = self.score.fit(described, start)
+            if scored.loss == math.inf and near:  # the Newton step left the model
+                point = likelihood.evaluate(self.score.problem, self.score.theta(near))
+                scored = self.score.fit(described, point.covariance)
+            self._work += len(scored.values) ** 3
+            if not scored.score < math.inf:
+                return None
+            place = self._places[key] = len(self.found)
+            if place == len(self._scores):
+                self._scores = np.vstack([self._scores, self._scores])
+            self.found.append(scored)
+            self._visits.append(0)
+            self._record(scored, place)
+        self._frontier.add(graph)
+        self._members.append(scored or moves.Move(0.0, graph, start))
+        self._classes.append(place)
+        return scored
+
+    def _fit(self, graph: Ints, start: Floats) -> Scored:
+        return self.score.fit(self.score.describe(graph), start)
+
+    def _record(self, scored: Scored, place: int) -> None:
+        """Let a class have the score of its best member: their priors differ a little."""
+        if scored.score <= self.found[place].score:
+            changes = self._deviations[len(scored.slope)] @ scored.slope.ravel()
+            self.found[place], self._scores[place] = scored, scored.score + changes
+            np.minimum(self._least, self._scores[place], out=self._least)
