@@ -71,7 +71,7 @@ def calibrate(
     weights = row_weights(cohort.design, np.ones(n) if robustness is None else robustness)
     gaussian = raw.fit_gaussian(weights)
     if robustness is None:
-        continuous = np.repeat([info.keeps_shape for info in cohort.channels], sizes)
+        continuous = np.repeat([not info.discrete for info in cohort.channels], sizes)
         robustness = robustness_weights(raw, gaussian, continuous)
         if robustness.min() < 1:
             weights = row_weights(cohort.design, robustness)

@@ -11,6 +11,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.measurement.factor_analysis import FactorFit, choose_factors, exact_factors
 from mc2vae_plugin.measurement.wide_factors import WideFit, fit_wide
 from mc2vae_plugin.model.linear_channel import apply_rowwise, project
+from mc2vae_plugin.spectrum import noise_edge
 
 #: Past this many columns, or half as many as subjects, no covariance matrix is formed.
 MAX_NARROW = 120
@@ -84,6 +85,15 @@ class ChannelFactors:
         """Weights, (p, k), of the columns that score each factor without bias (Bartlett 1937)."""
         weighted = self.loadings / self.fit.noise[:, None]
         return np.asarray(weighted @ np.linalg.inv(self.loadings.T @ weighted))
+
+    @cached_property
+    def consistency(self) -> float:
+        """The reliability of the columns' first component: Armor's (1974) theta, beyond chance."""
+        if self.covariance is None or len(self.covariance) == 1:
+            return 1.0
+        p, n, sd = len(self.covariance), self.basis.freedom, self.covariance.diagonal() ** 0.5
+        top = np.linalg.eigvalsh(self.covariance / (np.outer(sd, sd) + 1e-300))[-1]
+        return float(p / (p - 1) * (1 - 1 / max(top - noise_edge(n, p, margin=0) / n + 1, 1)))
 
     @property
     def exact(self) -> bool:

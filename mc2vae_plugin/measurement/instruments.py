@@ -73,8 +73,8 @@ class Predictors:
     def genuine(self, m: int, basis: CovariateBasis, pairs: Canonical, count: int) -> list[int]:
         """Return those of the first `count` pairs that are shared in their own right.
 
-        Subjects who are noisy in every channel inflate chance correlation, so each pair is judged
-        against its own products. Columns that bend share their bends, so a variate u_j is dropped
+        Subjects who are noisy in every channel inflate chance correlation, so each pair gets a
+        sandwich variance. Columns that bend share their bends, so a variate u_j is dropped
         if a spline f of earlier ones carries its link: `cov(f(u_<j), z_j) >= share cov(u_j, z_j)`.
         """
         if count < 2:
@@ -85,11 +85,12 @@ class Predictors:
         instruments = basis.select(values @ values.new_tensor(pairs.weights[:, :count])).double()
         kept, size = [0], np.linalg.matrix_rank(pairs.own_weights)
         for j in range(1, count):
-            products = variates[:, j] * instruments[:, j]
-            chance = noise_edge(size - j, pairs.predictors - j, margin=2)
-            if products.sum() ** 2 > chance * products.square().sum():
-                curve = _curve(basis, variates[:, kept], variates[:, j])
-                if curve @ instruments[:, j] < _CURVE_SHARE * products.sum():
+            u, z = variates[:, j], instruments[:, j]
+            link, leverage = u @ z, u * u / (u @ u)
+            variance = (u * (z - u * link / (u @ u)) / (1 - leverage)).square().sum()  # HC3
+            if link**2 > noise_edge(size - j, pairs.predictors - j, margin=2) * variance:
+                curve, terms = _curve(basis, variates[:, kept], u)
+                if curve @ z < (_CURVE_SHARE + terms / basis.freedom) * link:
                     kept.append(j)
         return kept
 
@@ -107,8 +108,8 @@ class Predictors:
         return np.flatnonzero(affordable[self._owner])
 
 
-def _curve(basis: CovariateBasis, earlier: Tensor, variate: Tensor) -> Tensor:
-    """Return the spline of the earlier variates that fits this one best."""
+def _curve(basis: CovariateBasis, earlier: Tensor, variate: Tensor) -> tuple[Tensor, int]:
+    """Return the spline of the earlier variates that fits this one best, and its terms."""
     earlier = basis.unweigh(earlier)
     # The variates lack the covariates' part, which a bend multiplies with the rest.
     slanted = (earlier[:, :, None] * basis.matrix[:, None]).flatten(1)
@@ -117,4 +118,4 @@ def _curve(basis: CovariateBasis, earlier: Tensor, variate: Tensor) -> Tensor:
     fitted: Tensor = terms @ (
         torch.linalg.pinv(terms.T @ terms, hermitian=True) @ (terms.T @ variate)
     )
-    return fitted
+    return fitted, terms.shape[1]

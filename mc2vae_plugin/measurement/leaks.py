@@ -74,7 +74,8 @@ def find_leaks(
     total = encoder.T @ cross.gram @ encoder / cross.together[np.ix_(owner, owner)]
     latent = np.where(owner[:, None] == owner, np.eye(len(owner)), total - shared)
     mixing = np.zeros_like(shared)
-    for a in residuals.strippers:
+    # Bends relate all of a channel's residuals to other latents, which no few loadings describe.
+    for a in (m for m in residuals.strippers if not decoders[m].bent):
         # A loading on the part of another latent that s_a predicts is in W. The rest is u = H s.
         rest = np.eye(len(owner)) - latent * (owner == a)
         spread = np.einsum("ij,ij->i", rest @ latent, rest)
@@ -125,14 +126,13 @@ def _shared_errors(residuals: _Residuals) -> Iterator[tuple[int, int, Floats]]:
     suspects = residuals.channel[np.argwhere(covariance**2 > entry * variance + 1e-12)]
     for a, b in sorted(set(map(tuple, suspects[suspects[:, 0] < suspects[:, 1]].tolist()))):
         cells, sides = (parts[a], parts[b]), (residuals.strippers[a], residuals.strippers[b])
-        first = [residuals.encoder[parts[m], np.argmax(residuals.owner == m)] for m in (a, b)]
         least = residuals.cross.together[a, b] * _LEAST_CORRELATION**2
-        prices = partial(_error_prices, np.outer(*first), entry, least)
+        prices = partial(_error_prices, entry, least)
         yield a, b, select_cells(Image(covariance[cells], *sides, variance[cells]), prices)
 
 
 def _error_prices(
-    lean: Floats, entry: float, least: float, rows: list[int], columns: list[int], z: Floats
+    entry: float, least: float, rows: list[int], columns: list[int], z: Floats
 ) -> Floats:
     """Pair each column with at most one other, as the items of two visits pair off.
 
@@ -140,8 +140,8 @@ def _error_prices(
     """
     remaining = max((len(z) - len(rows)) * (len(z.T) - len(rows)), 1)
     price = max(chdtri(1, _ALPHA / remaining) if rows else entry, least)
-    # Few columns cannot tell two errors that add to the link from one that takes away from it.
-    prices = price * np.where(z * lean > 0, 1.0, 2.0)
+    # Few columns cannot tell two positive covariances from one negative, which is rarer.
+    prices = price * np.where(z > 0, 1.0, 2.0)
     prices[rows] = prices[:, columns] = np.inf
     return prices
 
@@ -165,14 +165,18 @@ def _cross_loadings(
     thinning = n / residuals.cross.together[a, residuals.owner[others]]
     signal, noise = rest @ latent @ rest.T, rest @ total @ rest.T
     noise += np.diag(noise.diagonal() * (thinning - 1))
+    price = max(chdtri(1, _ALPHA / (residuals.n_columns * len(total))), n * _LEAST_CORRELATION**2)
+    observed, spread = with_scores[part] @ rest.T, residuals.covariance.diagonal()[part] / n
+    # A loading shows nearly as well in its own latent's score, which is quicker to test.
+    if (observed**2 < price / 2 * np.outer(spread, noise.diagonal())).all():
+        return np.zeros(observed.shape)
     gain = np.linalg.solve(positive_definite(noise, _LEAST_DISTINCT / 10), signal)
     right = signal @ gain
-    variance = np.outer(residuals.covariance.diagonal()[part], right.diagonal()) / n
-    price = max(chdtri(1, _ALPHA / (residuals.n_columns * len(total))), n * _LEAST_CORRELATION**2)
+    variance = np.outer(spread, right.diagonal())
 
     def prices(rows: list[int], columns: list[int], z: Floats) -> Floats:
         uses = np.bincount(rows, minlength=len(z))
         open_rows = (uses == 1) | ((uses == 0) & (np.count_nonzero(uses) < most_rows))
         return np.where(open_rows, price, np.inf)[:, None]
 
-    return select_cells(Image(with_scores[part] @ rest.T @ gain, stripper, right, variance), prices)
+    return select_cells(Image(observed @ gain, stripper, right, variance), prices)

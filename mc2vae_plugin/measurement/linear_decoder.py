@@ -17,12 +17,10 @@ from mc2vae_plugin.model.linear_channel import LinearChannel
 
 #: From this bend share on, v is too low by about `_HIDDEN_ERROR` of itself, give or take as much.
 _FULLY_BENT = 0.2
-_HIDDEN_ERROR = 0.25
+_HIDDEN_ERROR, _LEAST_HIDDEN = 0.25, 0.005
 #: Bends that can make up less than this share of the scores' variance are harmless.
 _HARMLESS_BEND = 0.001
 _BEND_ALPHA = 1e-4
-#: Loadings whose signed squares cancel to within this share are balanced. One more of five is 0.2.
-_BALANCED = 0.1
 
 
 class Decoder(NamedTuple):
@@ -35,6 +33,8 @@ class Decoder(NamedTuple):
     exact: bool
     #: Whether the columns are linear in the latents, as far as the scores are concerned.
     straight: bool
+    #: Whether they bend so much that their residuals are mostly curves of the latents.
+    bent: bool
     #: The weights of the channel's readings in its scores, averaged over gaps: (q, d).
     reader: Floats
     #: The variance that the latents leave of each column: (p,).
@@ -66,13 +66,11 @@ def fit_decoder(sharing: Sharing, option: ChannelOptions, by_column: bool) -> De
     split = _split(factors, sharing.directions, option.anchor)
     # Bent columns leave part of their bends in the score, where it passes for signal.
     bend = 0.0 if own.exact else _bend_share(own, split.encoder)
-    hidden = min(bend / _FULLY_BENT, 1) * (_HIDDEN_ERROR * split.error.mean() + 0.005)
-    if hidden:
-        factors = factors._replace(purity=factors.purity / (1 + hidden))
-        split = _split(factors, sharing.directions, option.anchor)
-    error_sd = np.hypot(
-        _error_sd(factors, split, sharing.angle), math.hypot(hidden, sharing.tilt)
-    ) * (not own.exact)
+    hidden = min(bend / _FULLY_BENT, 1) * (_HIDDEN_ERROR * split.error + _LEAST_HIDDEN)
+    if bend:
+        split = _split(factors, sharing.directions / np.sqrt(1 + hidden), option.anchor)
+    doubts = (_error_sd(factors, split, sharing.angle), hidden, sharing.tilt)
+    error_sd = np.sqrt(sum(np.square(doubt) for doubt in doubts)) * (not own.exact)
     coefficients = own.coefficients.cpu().numpy()
     if option.reliability is not None:
         effect = own.basis.matrix @ own.coefficients @ own.residual.new_tensor(split.encoder[:, 0])
@@ -95,7 +93,7 @@ def fit_decoder(sharing: Sharing, option: ChannelOptions, by_column: bool) -> De
                 reader = reader @ np.linalg.pinv(shared.T @ reader)
     exact, straight = own.exact and option.reliability is None, bend * error.sum() < _HARMLESS_BEND
     left = noise + (private**2).sum(axis=1)
-    return Decoder(channel, error_sd, exact, straight, reader, left, stripper)
+    return Decoder(channel, error_sd, exact, straight, bend >= _FULLY_BENT, reader, left, stripper)
 
 
 def _factors(sharing: Sharing) -> _Factors:
@@ -125,7 +123,7 @@ def _factors(sharing: Sharing) -> _Factors:
 def _split(factors: _Factors, directions: Floats, anchor: int | None) -> _Split:
     mix = np.sqrt(factors.purity)[:, None] * directions  # (k, d)
     shared, private = factors.loadings @ mix, factors.loadings[:, :0]
-    if len(mix) > 1 or factors.purity[0] < 1:
+    if len(mix) > 1 or abs(mix[0, 0]) < 1:
         left, axes = np.linalg.eigh(np.eye(len(mix)) - mix @ mix.T)
         private = factors.loadings @ (axes[:, left > 1e-6] * np.sqrt(left[left > 1e-6]))
     shared *= _signs(shared, anchor)
@@ -139,11 +137,9 @@ def _split(factors: _Factors, directions: Floats, anchor: int | None) -> _Split:
 
 
 def _signs(shared: Floats, anchor: int | None) -> Floats:
-    """Return the signs that make most loadings positive or, in a balance, the first large one."""
-    squares = shared**2
-    balance = (shared * np.abs(shared)).sum(axis=0) / squares.sum(axis=0)
-    first = (squares > squares.max(axis=0) / 4).argmax(axis=0)
-    lead = np.where(np.abs(balance) > _BALANCED, balance, shared[first, np.arange(len(first))])
+    """Return the signs that make most large loadings positive or, in a tie, the first of them."""
+    votes = np.sign(shared) * (np.abs(shared) > np.abs(shared).max(axis=0) / 2)
+    lead = 2 * votes.sum(axis=0) + votes[np.abs(votes).argmax(axis=0), np.arange(votes.shape[1])]
     if anchor is not None:
         lead[0] = shared[anchor, 0]
     return np.where(lead < 0, -1.0, 1.0)

@@ -16,7 +16,7 @@ from mc2vae_plugin.measurement.leaks import Leakage, find_leaks
 from mc2vae_plugin.measurement.linear_decoder import fit_decoder
 from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.options import ChannelOptions
-from mc2vae_plugin.measurement.sharing import find_sharing, has_common_factor
+from mc2vae_plugin.measurement.sharing import find_sharing, is_block
 from mc2vae_plugin.measurement.weights import row_weights
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.progress import track
@@ -53,7 +53,7 @@ def fit_linear_channels(
                 "leave the channel out."
             )
         own = analyse(x, basis, is_wide(x, basis), least)
-        block = own.covariance is not None and (_exclusive(x) or not has_common_factor(own))
+        block = own.covariance is not None and (_exclusive(x) or is_block(own))
         factors.append(own.as_block() if block else own)
     cross = CrossMoments.of(factors, len(c))
     sharings = find_sharing(factors, cross, options)

@@ -99,8 +99,8 @@ def _notes(names: tuple[str, ...], moments: EvidenceMoments, exact: Bools) -> tu
     ]
     if exact.any():
         notes.append(
-            "Taken as exact, with no columns to spare for estimating measurement error: "
+            "Taken as exact, with no common factor from which to estimate measurement error: "
             f"{', '.join(names[m] for m in np.flatnonzero(exact))}. Noise in such a channel can "
-            "leave false edges between its neighbours."
+            "leave false edges between its neighbours; reliability= corrects for it."
         )
     return tuple(notes)

@@ -106,13 +106,15 @@ class CohortMessages:
     def completed(self, gaussian: Gaussian) -> tuple[Floats, Floats]:
         """Return the centred values, with what gaps hide at its expectation, and the covariance
         that they would have without gaps."""
-        readings, least_error, order = self._readings(np.ones(len(self.values)))
-        total, values = gaussian.covariance + least_error, self.values - gaussian.mean
-        if order is not None:
-            values[order] = weigh_readings(readings, gaussian.mean, gaussian.covariance)[0] @ total
+        values = self.values - gaussian.mean
+        if all(len(precision) == 1 for precision in self.precisions) and not np.isnan(values.sum()):
+            return values, np.linalg.inv(gaussian.precision)
+        readings, least_error, order = self._readings(np.ones(len(values)))
+        total = gaussian.covariance + least_error
+        values[order] = weigh_readings(readings, gaussian.mean, gaussian.covariance)[0] @ total
         return values, total
 
-    def _readings(self, weights: Floats) -> tuple[Readings, Floats, Ints | None]:
+    def _readings(self, weights: Floats) -> tuple[Readings, Floats, Ints | slice]:
         """Return the rows grouped by their gaps, the least error, and the rows' new order.
 
         Covariates are readings without error, so their gaps enter the likelihood too.
@@ -126,7 +128,7 @@ class CohortMessages:
         levels += [gaps for gaps in np.isnan(c).T if gaps.any()]
         if not levels:
             readings = Readings(self.values, np.array([0, n]), least_error[None], weights)
-            return readings, unband(least_error), None
+            return readings, unband(least_error), slice(None)
         order = np.lexsort(levels)
         changes = np.diff(np.array(levels, dtype=np.int8)[:, order], axis=1).any(axis=0)
         starts = np.concatenate([[0], np.flatnonzero(changes) + 1, [n]])

@@ -1,11 +1,12 @@
 """How much each subject weighs: by the survey's design, and less if the subject is odd.
 
-A subject is odd if the scores lie further from everyone else's than any of n Gaussian subjects'
-would. The weight is `min(1, n p)` for a tail probability p, so it falls smoothly to nothing.
+A subject is odd if the scores lie further from everyone else's than the study's own tail lets one
+expect of n subjects. The weight is `min(1, n p)^2` for a tail probability p, so it is 1 for nearly
+everyone and falls smoothly to nothing.
 """
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS
@@ -13,11 +14,11 @@ from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.measurement.free_covariance import Gaussian, weighted_gram
 from mc2vae_plugin.measurement.messages import CohortMessages
 
-#: The share of Gaussian studies in which anyone is found odd, and in which a latent's extremes
-#: are found to show in other latents by chance.
+#: How often anyone is found odd by chance, or a latent's extremes are found to show in others.
 _ALPHA = 0.01
-#: A larger share of subjects who are extreme in one way is a subpopulation, and keeps its weight.
-_FEW = 0.04
+#: The tail is measured between these shares of subjects. More than the smaller share, if they are
+#: extreme in one way, are a subpopulation that lengthens the tail and keeps its weight.
+_BODY, _FEW = 0.2, 0.04
 
 
 def row_weights(design: RowDesign, robustness: Floats) -> Floats:
@@ -49,48 +50,48 @@ def _settle(values: Floats, total: Floats, judged: Ints) -> Floats:
     weights: Floats = np.ones(n)
     # Gaps hold expectations, so the rows' own covariance lacks this much.
     unseen = project.T @ total @ project - values.T @ values / n
-    excused = np.zeros(len(judged), dtype=bool)
+    real = np.zeros(len(judged), dtype=bool)
     for step in range(20):
         centred = values - weights @ values / weights.sum()
         precision = np.linalg.inv(weighted_gram(centred, weights / weights.sum()) + unseen)
+        pulls = centred @ precision
+        distance = np.einsum("ij,ij->i", pulls, centred)
+        if step == 0 and chdtrc(len(judged), distance.max()) > _ALPHA / n:
+            return weights
         # z[i, j]: how far latent j is from what the subject's other latents predict
-        z = centred @ (precision / np.sqrt(precision.diagonal()))
-        distance = np.einsum("ij,ij->i", centred @ precision, centred)
-        previous, (weights, excused) = weights, _weigh(centred, precision, z, distance, excused)
-        if step == 0 and weights.min() > _ALPHA / 2:
-            return np.ones(n)
-        if step > 0 and weights.mean() < 1 - _FEW:
-            return previous
-        if np.abs(weights - previous).max() < 0.05:
+        z = pulls / np.sqrt(precision.diagonal())
+        worst = np.abs(z).argmax(axis=1)
+        extreme = z[np.arange(n), worst]
+        # How many subjects would lie this far out: in that latent, in all, and in all but that
+        tops = np.quantile(np.abs(z), [1 - _BODY, 1 - _FEW], axis=0)[:, worst]
+        alone = z.size * _tail(np.abs(extreme), tops)
+        radii = np.sqrt(np.clip([distance, distance - extreme**2], 0, None))
+        whole, rest = n * _tail(radii, np.quantile(radii[0], [1 - _BODY, 1 - _FEW]))
+        lone = (alone < 1) & (rest > 1)
+        real |= _echoed(centred[lone] * np.sign(extreme[lone, None]), worst[lone], precision)
+        expected = np.where(real[worst], rest, np.minimum(whole, alone))
+        previous, weights = weights, expected.clip(1e-3, 1) ** 2
+        if np.abs(weights - previous).max() < 0.1:
             break
-    return weights
+    return weights if weights.min() < _ALPHA**2 else np.ones(n)
 
 
-def _weigh(
-    centred: Floats, precision: Floats, z: Floats, distance: Floats, excused: Bools
-) -> tuple[Floats, Bools]:
-    """Return the weights, and the latents whose extremes are real.
+def _tail(values: Floats, quantiles: Floats) -> Floats:
+    """Return the chance of exceeding `values`, in an exponential tail through two quantiles."""
+    body, few = quantiles
+    steps = ((values - few) / (few - body + 1e-12)).clip(-1)
+    return np.asarray(_FEW * (_FEW / _BODY) ** steps)
+
+
+def _echoed(rows: Floats, latents: Ints, precision: Floats) -> Bools:
+    """Return the latents whose extremes are real, from `rows` that are each high in one of them.
 
     A slip of measurement leaves the subject's other latents alone. A real extreme shows in its
     causes or effects, and counts against nobody.
     """
-    n, size = z.shape
-    lone_cut = chdtri(1, 1 / (n * size))
-    # A cluster that holds a share f of the subjects lies at a squared distance of at most 1 / f.
-    joint_cut = max(chdtri(size, 1 / n), size + 1 / _FEW)
-    rows = np.flatnonzero(distance > lone_cut)
-    worst = np.abs(z[rows]).argmax(axis=1)
-    extreme, excused = z[rows, worst], excused.copy()
-    lone = (extreme**2 > lone_cut) & (distance[rows] - extreme**2 < joint_cut)
-    for j in np.unique(worst[lone]):
-        mine = lone & (worst == j)
-        shift, count = np.sign(extreme[mine]) @ centred[rows[mine]], mine.sum()
-        pull = precision @ shift
-        echo = (shift @ pull - pull[j] ** 2 / precision[j, j]) / count
-        excused[j] |= chdtrc(max(size - 1, 1), echo) < _ALPHA / size
-    counted = np.where(excused[worst], 0, extreme**2)
-    joint = chdtrc(size, np.maximum(distance[rows] - extreme**2 + counted, 0))
-    weights = np.ones(n)
-    tails = np.minimum(joint / chdtrc(size, joint_cut), chdtrc(1, counted) * n * size)
-    weights[rows] = tails.clip(1e-6, 1)
-    return weights, excused
+    member = np.eye(len(precision))[latents]
+    shifts = member.T @ rows
+    pulls = shifts @ precision
+    others = (shifts * pulls).sum(axis=1) - pulls.diagonal() ** 2 / precision.diagonal()
+    statistic = others.clip(0) / member.sum(axis=0).clip(1)
+    return np.asarray(chdtrc(max(len(precision) - 1, 1), statistic) < _ALPHA / len(precision))

@@ -1,10 +1,15 @@
+import copy
+
 import numpy as np
 import pytest
+import torch
 
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.measurement.calibration import calibrate
 from mc2vae_plugin.measurement.free_covariance import Readings, fit_gaussian
 from mc2vae_plugin.measurement.measure import measure
+from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.simulate import Design, simulate
 
 
@@ -93,3 +98,42 @@ def test_bad_numbers_of_latents_are_refused(latents, message):
     data = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 50, 3)), strict=True))
     with pytest.raises(InputError, match=message):
         measure(read_study(data)[0], latents)
+
+
+def test_calibration_changes_nothing_that_it_is_given(chain, items, cohort):
+    study = cohort(items(chain(200)))
+    channels = [
+        channel.rescaled(torch.ones(1).double(), 2 * torch.eye(1).double())
+        for channel in measure(study).model.channels
+    ]
+    before = [channel.loadings.clone() for channel in channels]
+    found = calibrate(study, channels)
+    means = found.messages.posterior_means(found.model)
+    assert all(map(torch.equal, before, [channel.loadings for channel in channels]))
+    assert np.array_equal(means, found.messages.posterior_means(found.model))
+    assert means == pytest.approx(found.model.posterior(*as_tensors(study.sample, "cpu")).mean)
+    with pytest.raises(ValueError, match="read-only"):
+        found.evidence.scores[0] = 0
+
+
+@pytest.mark.parametrize("changes", [{}, {"private_factors": 1, "columns": (8, 10)}])
+def test_the_staged_fit_is_within_sampling_error_of_the_elbos_optimum(changes):
+    study = simulate(Design(1000, 4, 4, **{"columns": (3, 8)} | changes), 0)
+    cohort = read_study(study.data)[0]
+    model, (xs, c) = copy.deepcopy(measure(cohort).model), as_tensors(cohort.sample, "cpu")
+    free = [*model.channel_modules.parameters(), model.layer.noise_root]
+    staged = model.elbo(xs, c).sum().item()
+    optimiser = torch.optim.LBFGS(
+        [p.requires_grad_() for p in free if p.numel()], max_iter=60, line_search_fn="strong_wolfe"
+    )
+
+    def loss():
+        optimiser.zero_grad()
+        value = -model.elbo(xs, c).mean()
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    gap = model.elbo(xs, c).sum().item() - staged
+    # The true parameters themselves lie half a nat a parameter below the optimum.
+    assert 0 < gap < 0.1 * sum(p.numel() for p in free)

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from mc2vae_plugin.measurement.measure import measure
+from mc2vae_plugin.measurement.sparse_fit import Image, select_cells
+
+N = 20_000
+
+
+def named(found):
+    return {(leak.column, leak.other_column or leak.other_channel) for leak in found.leaks}
+
+
+def assert_unbiased(found, s):
+    assert found.evidence.moments.covariance == pytest.approx(np.corrcoef(s.T), abs=0.015)
+
+
+def test_selected_cells_are_fitted_by_generalised_least_squares(rng):
+    left, right = (np.cov(rng.standard_normal((size, 12))) for size in (5, 4))
+    truth = np.zeros((5, 4))
+    truth[[1, 3], [2, 0]] = 1.0, -0.7
+    observed = left @ truth @ right + 0.01 * rng.standard_normal(truth.shape)
+    image = Image(observed, left, right, 1e-4 * np.outer(left.diagonal(), right.diagonal()))
+    fitted = select_cells(image, lambda *_: 30.0)
+    root = np.linalg.cholesky(np.kron(left, right))
+    design = np.linalg.solve(root, np.kron(left, right)[:, truth.ravel() != 0])
+    expected = np.linalg.lstsq(design, np.linalg.solve(root, observed.ravel()))[0]
+    assert np.array_equal(fitted != 0, truth != 0)
+    assert fitted[truth != 0] == pytest.approx(expected)
+
+
+def test_sound_channels_have_no_leak(chain, items, cohort):
+    assert measure(cohort(items(chain(N)))).leaks == ()
+
+
+@pytest.mark.parametrize("gaps", [0.0, 0.3])
+def test_a_shared_device_is_named_and_leaves_the_latents_alone(rng, chain, items, cohort, gaps):
+    s, device = chain(N), rng.standard_normal(N)
+    data = items(s, 4)
+    data["a"][:, 1] += 1.5 * device
+    data["c"][:, 2] += 1.5 * device
+    data["a"][rng.random(N) < gaps, 0] = np.nan
+    found = measure(cohort(data))
+    assert named(found) == {("a1", "c2")}
+    assert found.leaks[0].correlation == pytest.approx(2.25 / 2.89, abs=0.03)
+    assert_unbiased(found, s)
+
+
+def test_a_cross_loading_is_named_and_undone(chain, items, cohort):
+    s = chain(N)
+    data = items(s)
+    data["a"][:, 3] += 0.4 * s[:, 2]
+    found = measure(cohort(data))
+    assert named(found) == {("a3", "c")}
+    assert_unbiased(found, s)
+    error = found.evidence.scores - s / s.std(axis=0)
+    assert np.cov(error[:, 0], s[:, 2])[0, 1] == pytest.approx(0, abs=0.015)
+    assert found.evidence.moments.error == pytest.approx(np.cov(error.T), abs=0.015)
+
+
+def test_one_instrument_at_three_visits_has_one_latent_a_visit(rng, chain, items, cohort):
+    s, lasting = chain(N), 0.7 * rng.standard_normal((N, 3))
+    found = measure(cohort({name: x + lasting for name, x in items(s, 3).items()}))
+    assert named(found) == {(f"{a}{j}", f"{b}{j}") for a, b in ("ab", "ac", "bc") for j in range(3)}
+    assert_unbiased(found, s)
