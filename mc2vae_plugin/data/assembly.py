@@ -10,6 +10,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.limits import MAX_CELLS, refuse_above
 from mc2vae_plugin.reading.table import Numbers, Rows
@@ -34,15 +35,16 @@ def assemble(
     covariate_block: Block | None,
     sample: Batch,
     index: pd.Index,
+    design: RowDesign,
 ) -> Cohort:
     """Return the cohort of `sample`. A channel or covariates without a block are all gaps."""
     channels = tuple(scale.info for scale in scales.values())
     covariates = covariate_scale.info.columns if covariate_scale else ()
     if len(index) == len(sample):
         # The blocks are let go, so that the input can be freed.
-        return Cohort(channels, covariates, index, sample, partial(iter, [sample]))
-    batches = partial(_stream, scales, covariate_scale, blocks, covariate_block)
-    return Cohort(channels, covariates, index, sample, batches)
+        return Cohort(channels, covariates, index, sample, partial(iter, [sample]), design)
+    batches = partial(_stream, scales, covariate_scale, blocks, covariate_block, design)
+    return Cohort(channels, covariates, index, sample, batches, design)
 
 
 def to_batch(
@@ -50,6 +52,7 @@ def to_batch(
     covariate_scale: ChannelScale | None,
     cells: Mapping[str, Numbers],
     covariate_cells: Numbers | None,
+    design: RowDesign,
 ) -> Batch:
     """Put cells on the working scale, with gaps for what is not given."""
     rows = len(next(iter(cells.values())))
@@ -60,7 +63,7 @@ def to_batch(
         return np.full((rows, len(scale.info.columns) if scale else 0), np.nan)
 
     channels = {name: working(scale, cells.get(name)) for name, scale in scales.items()}
-    return Batch(channels, working(covariate_scale, covariate_cells))
+    return Batch(channels, working(covariate_scale, covariate_cells), design)
 
 
 def _stream(
@@ -68,9 +71,11 @@ def _stream(
     covariate_scale: ChannelScale | None,
     blocks: Mapping[str, Block],
     covariate_block: Block | None,
+    design: RowDesign,
 ) -> Iterator[Batch]:
     every = [*blocks.values(), *([covariate_block] if covariate_block else [])]
     size = max(64, _BATCH_CELLS // sum(len(block.labels) for block in every))
-    for chunks in zip(*(block.stream(size) for block in every), strict=True):
-        cells = dict(zip(blocks, chunks, strict=False))
-        yield to_batch(scales, covariate_scale, cells, chunks[-1] if covariate_block else None)
+    for k, chunks in enumerate(zip(*(block.stream(size) for block in every), strict=True)):
+        cells, known = dict(zip(blocks, chunks, strict=False)), chunks[-1]
+        own = design.take(slice(k * size, (k + 1) * size))
+        yield to_batch(scales, covariate_scale, cells, known if covariate_block else None, own)

@@ -161,7 +161,7 @@ def _named_channels(
         groups[channel] = []
         for name, columns in _locate(channel, wanted, tables, reserved, unclaimed).items():
             for j in columns:
-                owner = "the ids" if j in tables[name].keys else owners.get((name, j))
+                owner = "the ids or the design" if j in tables[name].keys else owners.get((name, j))
                 if owner:
                     raise InputError(
                         f"Column {str(tables[name].labels[j])!r} is used twice, by {owner} and by "

@@ -1,6 +1,6 @@
 """Where a study's channels and covariates lie in its tables."""
 
-from collections.abc import KeysView, Mapping, Sequence
+from collections.abc import Iterable, KeysView, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,11 +53,13 @@ def open_input(
     time: object = None,
     groups: object = None,
     fitting: bool = True,
+    declared: Iterable[object] = (),
 ) -> Tables:
     """Open all tables, and index each by its subjects' ids, or with `time` by (id, time).
 
     The column `groups` may repeat, and is no id unless there is a `time`. New data, for which
     `fitting` is false, need not have the columns `id` and `time`, and its ids may repeat.
+    So may the `declared` columns, whatever their names.
     """
     ids = [] if id is None else list(id) if isinstance(id, list) else [id]
     tables, separate = open_tables(data, ids)
@@ -91,7 +93,7 @@ def open_input(
         label_visits(tables, time)
     for name, table in tables.items() if fitting else ():
         if not ids:
-            refuse_repeated_subjects(name, table, groups, names or [])
+            refuse_repeated_subjects(name, table, groups, [*(names or ()), *declared])
         if table.index is not None and (ids or groups is None):
             refuse_repeats(name, table.index, table.timed)
     extra = tables.pop(COVARIATE_TABLE, None)
@@ -140,10 +142,12 @@ class AlignedColumns:
         tables: Tables,
         channels: Mapping[str, Sequence[Selection]],
         covariates: Sequence[Selection],
+        design: Iterable[str] = (),
     ) -> None:
+        """Align the selections' tables, and those named in `design`."""
         self.channels, self.covariates = channels, covariates
         measured = {s.table for group in channels.values() for s in group}
-        used = measured | {s.table for s in covariates}
+        used = measured.union((s.table for s in covariates), design)
         self.tables = {name: table for name, table in tables.all.items() if name in used}
         self.subjects = align(self.tables, measured)
 

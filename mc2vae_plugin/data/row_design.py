@@ -20,7 +20,7 @@ class RowDesign:
     group: Ints | None = None
     #: Survey weights, with a mean of 1 over the study.
     weight: Floats | None = None
-    #: When the visit took place: the user's number, days for a date, or an ordered label's rank.
+    #: When the visit took place: the user's number, a date's days since 1970, or a label's rank.
     time: Floats | None = None
     #: The row's site, batch or experiment, as a position in `conditions`.
     condition: Ints | None = None

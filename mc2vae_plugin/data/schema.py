@@ -11,6 +11,12 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.declarations import Declared
+from mc2vae_plugin.data.design_columns import (
+    DesignColumns,
+    design_positions,
+    read_design,
+    without_design,
+)
 from mc2vae_plugin.data.layout import AlignedColumns, open_input
 from mc2vae_plugin.data.matching import match_columns
 from mc2vae_plugin.data.prepared import Prepared, refuse_other_units
@@ -33,6 +39,7 @@ class Schema:
     id: str | list[str] | None
     #: All labels of the table that was fitted, if the data was one table.
     table_labels: list[str] | None
+    design: DesignColumns
 
     @property
     def channels(self) -> tuple[ChannelInfo, ...]:
@@ -68,10 +75,14 @@ class Schema:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
         known = self.covariate_scale.columns if self.covariate_scale else None
-        tables = open_input(data, covariates, self.id, fitting=False)
+        names = self.design.names
+        time, groups = names.get("time"), names.get("groups")
+        tables = open_input(data, covariates, self.id, time, groups, fitting=False)
         for name in self.dropped if tables.separate else ():
             tables.data.pop(name, None)
-        layout = AlignedColumns(tables, *match_columns(tables, fitted, known, self.table_labels))
+        taken = design_positions(tables, names)
+        found = match_columns(without_design(tables, taken), fitted, known, self.table_labels)
+        layout = AlignedColumns(tables, *found, taken)
         index = layout.subjects.index
         if not len(index):
             raise InputError("The data has no rows. Pass at least one subject.")
@@ -88,12 +99,14 @@ class Schema:
         cells = {name: block.take(rows) for name, block in blocks.items()}
         scales = self.scales, self.covariate_scale
         covariate_cells = given.take(rows) if given else None
-        sample = to_batch(*scales, cells, covariate_cells)
+        design = read_design(layout, names, self.design)
+        sample = to_batch(*scales, cells, covariate_cells, design.take(rows))
         for name, raw in cells.items():
             refuse_other_units(self.scales[name], raw)
         if self.covariate_scale and covariate_cells is not None:
             refuse_other_units(self.covariate_scale, covariate_cells)
-        return Prepared(self.scales, assemble(*scales, blocks, given, sample, index), blocks)
+        cohort = assemble(*scales, blocks, given, sample, index, design)
+        return Prepared(self.scales, cohort, blocks)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.
@@ -108,7 +121,8 @@ class Schema:
         arrays: dict[str, Any] = {}
         scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self._all_scales)]
         plain = {name: getattr(self, name) for name in ("dropped", "id", "table_labels")}
-        return {"scales": scales, "notes": list(self.notes), **plain}, arrays
+        design = [self.design.names, list(self.design.conditions)]
+        return {"scales": scales, "notes": list(self.notes), "design": design, **plain}, arrays
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Schema":
@@ -116,5 +130,7 @@ class Schema:
         scales = [scale_from_state(s, f"{k}.", arrays) for k, s in enumerate(state["scales"])]
         by_name = {name: s for s in scales if (name := s.columns.channel)}
         covariates = next((s for s in scales if s.columns.channel is None), None)
-        plain = (state[name] for name in ("dropped", "id", "table_labels"))
-        return cls(by_name, covariates, tuple(state["notes"]), *plain)
+        dropped, id, labels = (state[name] for name in ("dropped", "id", "table_labels"))
+        names, conditions = state.get("design", ({}, ()))  # format 1 has none
+        design = DesignColumns(names, tuple(conditions))
+        return cls(by_name, covariates, tuple(state["notes"]), dropped, id, labels, design)

@@ -10,6 +10,14 @@ from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.declarations import read_declarations
+from mc2vae_plugin.data.design_columns import (
+    DesignColumns,
+    column_names,
+    design_positions,
+    read_design,
+    with_times,
+    without_design,
+)
 from mc2vae_plugin.data.grouping import (
     Selection,
     find_covariates,
@@ -37,6 +45,10 @@ def read_study(
     id: str | list[str] | None = None,
     missing: Any = None,
     column_types: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
+    conditions: Any = None,
     min_channels: int = 2,
 ) -> tuple[Cohort, Schema]:
     """Return the checked cohort, and what was learnt about its columns.
@@ -44,10 +56,16 @@ def read_study(
     The arguments are those of `discover`; docs/input.md describes them. The caller's data is
     never changed, and the cohort's sample shares no memory with it.
     """
-    tables = open_input(data, covariates, id)
-    selections, known, inferred = _select(tables, channels)
+    data, time = with_times(data, time)
+    given = {"groups": groups, "sample_weight": sample_weight, "conditions": conditions}
+    names = column_names(given | {"time": time})
+    # Groups of any form allow ids to repeat.
+    grouped = None if groups is None else names.get("groups", "(groups)")
+    tables = open_input(data, covariates, id, time, grouped, declared=names.values())
+    taken = design_positions(tables, names)
+    selections, known, inferred = _select(without_design(tables, taken), channels)
     _refuse_few_channels(list(selections), min_channels, {})
-    layout = AlignedColumns(tables, selections, known)
+    layout = AlignedColumns(tables, selections, known, taken)
     index = layout.subjects.index
     if len(index) < MIN_SUBJECTS:
         raise InputError(
@@ -60,24 +78,28 @@ def read_study(
     width = len(covariate_labels) + sum(map(len, labels.values()))
     refuse_above(MAX_COLUMNS, width, "columns", "Use fewer columns.")
     rows = sample_rows(len(index), width)
-    given = read_covariates(layout, of_covariates, rows) if known else None
+    design = read_design(layout, given)
+    sampled = design.take(rows)
+    straight = read_covariates(layout, of_covariates, rows) if known else None
     none = np.empty((len(index[rows]), 0))
     blocks, learnt = learn_channels(
-        layout, declared, rows, given[1].values if given else none, None
+        layout, declared, rows, straight[1].values if straight else none, sampled.condition
     )
 
-    dropped = unusable_channels(learnt, given and given[1], inferred)
+    dropped = unusable_channels(learnt, straight and straight[1], inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
     _refuse_few_channels(list(learnt), min_channels, dropped)
     refuse_thin_overlap(learnt)
     block, adjusted = None, None
-    if given:
-        block, adjusted = shape_covariates(layout, of_covariates, rows, given, learnt.values())
+    if straight:
+        block, adjusted = shape_covariates(layout, of_covariates, rows, straight, learnt.values())
     scales = {name: channel.scale for name, channel in learnt.items()}
     covariate_scale = adjusted.scale if adjusted else None
     values = {name: channel.values for name, channel in learnt.items()}
-    sample = Batch(values, adjusted.values if adjusted else none)
-    cohort = assemble(scales, covariate_scale, {n: blocks[n] for n in scales}, block, sample, index)
+    sample = Batch(values, adjusted.values if adjusted else none, sampled)
+    cohort = assemble(
+        scales, covariate_scale, {n: blocks[n] for n in scales}, block, sample, index, design
+    )
     if len(index) < len(cohort.channels) + len(cohort.covariates) + 3:
         raise InputError(
             f"Too few rows: {len(index)} subjects cannot support {len(cohort.channels)} channels "
@@ -90,7 +112,9 @@ def read_study(
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
     key = id if id is None or isinstance(id, list) else str(id)
-    return cohort, Schema(scales, covariate_scale, notes, dropped, key, table)
+    return cohort, Schema(
+        scales, covariate_scale, notes, dropped, key, table, DesignColumns(names, design.conditions)
+    )
 
 
 def _select(
