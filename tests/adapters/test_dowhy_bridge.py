@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dowhy import CausalModel
+from scipy.linalg import subspace_angles
 
 from mc2vae_adapters import to_dowhy
 from mc2vae_plugin import Graph, Knowledge, discover, load
@@ -64,7 +65,11 @@ def test_each_latent_of_a_block_is_a_node():
     result = discover(data, latents=2, knowledge=Knowledge([["pet"], ["mri"]]))
     graph, table = to_dowhy(result)
     assert list(graph) == list(table) == ["mri", "mri.2", "pet", "pet.2"]
-    assert abs(dowhy_effect(result, "pet", "mri")) == pytest.approx(0.8, abs=0.05)
+    # A block's latents are known up to a rotation, which keeps the canonical correlations.
+    angles = subspace_angles(table[["pet", "pet.2"]], table[["mri", "mri.2"]])
+    assert np.cos(angles) == pytest.approx([0.5, 0.8], abs=0.05)
+    ours = result.effect("pet", "mri").estimate
+    assert dowhy_effect(result, "pet", "mri") == pytest.approx(ours, abs=0.01)
 
 
 def test_a_baseline_hands_over_its_summaries(clean):
