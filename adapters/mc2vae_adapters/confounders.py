@@ -1,19 +1,25 @@
 """Hidden causes as nodes, for toolkits that have no `<->`."""
 
-from collections.abc import Collection
+from typing import TYPE_CHECKING
 
-from mc2vae_plugin.graph import Graph
+import numpy as np
+
+from mc2vae_plugin.presentation.edges import confounded
+
+if TYPE_CHECKING:
+    from mc2vae_plugin.result import Result
 
 
-def confounders(graph: Graph, taken: Collection[str]) -> dict[str, tuple[str, str]]:
-    """Name an unobserved parent for each `<->` pair, avoiding the names that are `taken`.
+def confounders(result: "Result") -> dict[str, tuple[str, str]]:
+    """Name an unobserved parent for each pair with a likely hidden cause.
 
     One parent a pair identifies the same effects as one parent of many channels would.
     """
-    named = {}
-    for pair in graph.hidden_edges:
-        name = f"hidden({pair[0]}, {pair[1]})"
-        while name in taken or name in named:
+    nodes = result.graph.nodes
+    named: dict[str, tuple[str, str]] = {}
+    for i, j in np.argwhere(np.triu(confounded(result))):
+        name = f"hidden({nodes[i]}, {nodes[j]})"
+        while name in result.latents or name in named:
             name += "'"
-        named[name] = pair
+        named[name] = nodes[i], nodes[j]
     return named

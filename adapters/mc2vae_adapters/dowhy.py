@@ -28,7 +28,7 @@ def to_dowhy(result: "Result", *, strict: bool = False) -> tuple["nx.DiGraph[str
     DoWhy cannot hold an undirected edge. Such edges get one consistent direction, the attribute
     `identified=False`, and a warning that names them; with `strict=True` they are an error.
 
-    A `<->` becomes a parent of both channels that has no column, which to DoWhy is unobserved.
+    A likely hidden cause becomes a parent that has no column, which to DoWhy is unobserved.
     """
     table, moments = result.latents.copy(), result.fit.moments
     channels, names = result.graph.nodes, list(table.columns)
@@ -47,7 +47,7 @@ def to_dowhy(result: "Result", *, strict: bool = False) -> tuple["nx.DiGraph[str
     graph.add_nodes_from(names)
     for i, j in np.argwhere(dag[blocks] | within):
         graph.add_edge(names[i], names[j], identified=bool(identified[i, j]))
-    for name, pair in confounders(result.graph, names).items():
+    for name, pair in confounders(result).items():
         graph.add_node(name, observed="no")
         for latent in np.flatnonzero(np.isin(owner, [channels.index(end) for end in pair])):
             graph.add_edge(name, names[latent], identified=True)

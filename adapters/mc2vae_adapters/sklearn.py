@@ -79,7 +79,7 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The graph as pgmpy's `PDAG`, in which each `<->` is a latent parent of its pair."""
         check_is_fitted(self)
         graph = self.result_.graph
-        hidden = confounders(graph, graph.nodes)
+        hidden = confounders(self.result_)
         arrows = [(cause, channel) for cause, pair in hidden.items() for channel in pair]
         pdag = import_toolkit("pgmpy.base", extra="pgmpy").PDAG(
             directed_ebunch=graph.directed_edges + arrows,

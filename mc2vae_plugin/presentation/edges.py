@@ -7,16 +7,21 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.graph.posterior import LINK_BAR
 
 if TYPE_CHECKING:
     from mc2vae_plugin.results.analysis import Analysis
 
 
 class HiddenGroup(NamedTuple):
-    """Three or more channels of which most pairs are `<->`, and those rows of the edges table."""
+    """Three or more channels of which most pairs share a hidden cause."""
 
     channels: list[str]
-    edges: pd.DataFrame
+    #: How many of their pairs do, and those pairs' mean support; NaN if there are no supports.
+    pairs: int
+    support: float
+    #: The weights of those that are drawn `<->`.
+    correlations: Floats
 
 
 def shown_edges(result: "Analysis") -> tuple[pd.DataFrame, list[HiddenGroup]]:
@@ -32,12 +37,22 @@ def shown_edges(result: "Analysis") -> tuple[pd.DataFrame, list[HiddenGroup]]:
     if "direction_support" in edges:
         edges["reverse_support"] = support_matrix(result, "direction_support")[targets, sources]
     single, groups = np.ones(len(edges), dtype=bool), []
-    for members in dense_groups(graph.hidden):
+    shared = confounded(result)
+    supports = support_matrix(result, "hidden_support") if "support" in edges else shared * np.nan
+    for members in dense_groups(shared):
         inside = np.isin(sources, members) & np.isin(targets, members)
         inside &= single & graph.hidden[sources, targets]
-        groups.append(HiddenGroup([graph.nodes[m] for m in members], edges[inside]))
+        block = np.ix_(members, members)
+        names, among = [graph.nodes[m] for m in members], supports[block][shared[block]]
+        weights = edges["weight"][inside].dropna().to_numpy(float)
+        groups.append(HiddenGroup(names, len(among) // 2, float(among.mean()), weights))
         single &= ~inside
     return edges[single], groups
+
+
+def confounded(result: "Analysis") -> Bools:
+    """`[i, j]`: whether a hidden cause is likely. A graph shows none beside an arrow."""
+    return result.graph.hidden | (support_matrix(result, "hidden_support") > LINK_BAR)
 
 
 def support_matrix(result: "Analysis", column: str) -> Floats:

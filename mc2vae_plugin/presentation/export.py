@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mc2vae_plugin.graph import Graph, Mark
+from mc2vae_plugin.presentation.edges import confounded
 from mc2vae_plugin.text import decimal, printable
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ def to_dot(found: "Analysis | Graph") -> str:
             marks.append(f'label="{decimal(values["weight"])}"')
         attributes = f" [{', '.join(marks)}]" if marks else ""
         lines.append(f"{_dot_string(source)} -> {_dot_string(target)}{attributes};")
+    for a, b in _also_confounded(found):
+        lines.append(f"{_dot_string(a)} -> {_dot_string(b)} [{', '.join(_dot_marks('<->'))}];")
     return "digraph channels {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
@@ -76,6 +79,7 @@ def to_dagitty(found: "Analysis | Graph") -> str:
         mark = graph.symbol(source, target).replace("o", "@")
         mark = {"-@": "--@", "@-": "@--"}.get(mark, mark)
         lines.append(f"{ids[source]} {mark} {ids[target]}")
+    lines += [f"{ids[a]} <-> {ids[b]}" for a, b in _also_confounded(found)]
     kind = "pdag" if graph.undirected_edges else "dag"
     kind = "pag" if (graph.marks == Mark.CIRCLE).any() else kind
     return "\n".join([f"{kind} {{", *lines, "}\n"])
@@ -99,6 +103,14 @@ def _parts(found: "Analysis | Graph") -> tuple[Graph, list[tuple[str, str, dict[
         source, target = row.pop("source"), row.pop("target")
         edges.append((source, target, {str(k): v for k, v in row.items() if not pd.isna(v)}))
     return found.graph, edges
+
+
+def _also_confounded(found: "Analysis | Graph") -> list[tuple[str, str]]:
+    """Return the pairs that have a likely hidden cause beside the edge that is drawn."""
+    if isinstance(found, Graph):
+        return []
+    graph = found.graph
+    return Graph(graph.nodes, graph.marks, confounded(found) & ~graph.hidden).hidden_edges
 
 
 def _dot_marks(symbol: str) -> list[str]:

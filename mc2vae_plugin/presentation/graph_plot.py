@@ -56,9 +56,8 @@ def plot_graph(result: "Analysis", ax: Axes | None = None) -> Figure:
         supports = edge.get("support", math.nan), edge.get(marks, math.nan)
         strokes.append(Stroke(*ends, edge["symbol"], edge["weight"], edge["form"], *supports))
     for group in groups:
-        support = np.mean(group.edges.get("hidden_support", math.nan))
         strokes += [Stroke(len(names), place[name], "->", 0.0, HIDDEN) for name in group.channels]
-        names.append(f"hidden cause {percent(float(support))}".strip())
+        names.append(f"hidden cause {percent(group.support)}".strip())
     return draw_graph(names, strokes, ax)
 
 

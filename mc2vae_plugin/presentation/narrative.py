@@ -47,8 +47,8 @@ def assumptions(result: "Analysis") -> list[str]:
     hidden = "Nothing unmeasured causes two channels at once"
     if result.graph.hidden_edges or _has_circles(result):
         hidden += ", beyond what the graph's marks allow"
-    if result.fit.description:
-        hidden += " (the supports allow for a few more such causes)"
+    elif result.fit.description:
+        hidden = "Hidden common causes are few: the supports allow for some, but cannot see all"
     if result.schema.covariates:
         hidden += ", and no covariate is an effect of a channel"
     items = [
@@ -60,9 +60,10 @@ def assumptions(result: "Analysis") -> list[str]:
         items.append(f"The conditions of method '{result.method}' hold; see its documentation.")
     else:
         shape = "a sum of smooth curves" if result.edges["curved"].any() else "a linear function"
+        leaks = ", but for those that the checks name" * bool(len(result.diagnostics.leaks))
         items += [
             "Columns measure their own channel's latents, and are linked to other channels only "
-            "through those latents and the covariates.",
+            f"through those latents and the covariates{leaks}.",
             f"Each latent is {shape} of its causes, plus independent noise.",
         ]
     if _has_gaps(result) and result.method == "mc2vae":

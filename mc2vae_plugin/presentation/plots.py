@@ -72,7 +72,7 @@ def plot_effects(result: "Analysis") -> Figure:
         ax.scatter(sure["estimate"], y[known], s=18, c=colours, zorder=3)
     if not known.all():
         open_ = shown[~known]
-        label = "range over the possible directions"
+        label = "range over the readings that the data leave open"
         ax.hlines(y[~known], open_["low"], open_["high"], "#b4bcc7", linewidth=6, label=label)
     ax.axvline(0, color=MUTED, linewidth=0.8)
     ax.grid(axis="y", color=canvas.PAPER)

@@ -47,6 +47,7 @@ def report_html(result: "Analysis") -> str:
         treatments=tables.treatments_table(result),
         graph_fit=tables.graph_fit(result),
         misfit=tables.check_table(checks.misfit),
+        leaks=tables.leaks_table(result),
         leftover=tables.check_table(checks.leftover),
         hidden_causes=tables.check_table(checks.hidden_causes),
         notes=tables.sentences(_FOLDERS.sub(r"\1", note) for note in result.notes),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from mc2vae_plugin.graph.posterior import LINK_BAR
 from mc2vae_plugin.presentation import narrative, tables
 from mc2vae_plugin.presentation.edges import shown_edges
 from mc2vae_plugin.text import listed, printable
@@ -41,10 +42,10 @@ def _facts(edge: Mapping[Hashable, Any]) -> str:
     facts = [f"{edge['weight']:+.2f} ± {edge['std_error']:.2f}"]
     if "support" in edge:
         facts.append(f"support {edge['support']:4.0%}")
-        if edge["symbol"] == "<->" and "hidden_support" in edge:
-            facts.append(f"hidden    {edge['hidden_support']:4.0%}")
-        else:
+        if not edge["hidden"]:
             facts.append(f"direction {edge['direction_support']:4.0%}")
             facts += [] if edge["directed"] else [f"reverse {edge['reverse_support']:4.0%}"]
+        if edge["hidden"] or edge["hidden_support"] > LINK_BAR:
+            facts.append(f"hidden    {edge['hidden_support']:4.0%}")
     facts += [edge["oriented_by"], "(curved)" if edge["curved"] else ""]
     return "  ".join(filter(None, facts))

@@ -101,14 +101,12 @@ def hidden_sentences(result: "Analysis") -> list[str]:
 
 
 def _hidden_sentence(group: HiddenGroup) -> str:
-    edges, size = group.edges, len(group.channels)
-    facts = [f"{len(edges):,} of their {size * (size - 1) // 2:,} pairs"]
-    if edges["weight"].notna().all():
-        facts.append(
-            f"correlations {decimal(edges['weight'].min())} to {decimal(edges['weight'].max())}"
-        )
-    if "hidden_support" in edges:
-        facts.append(f"mean support {percent(edges['hidden_support'].mean())}")
+    size, weights = len(group.channels), group.correlations
+    facts = [f"{group.pairs:,} of their {size * (size - 1) // 2:,} pairs"]
+    if len(weights):
+        facts.append(f"correlations {decimal(weights.min())} to {decimal(weights.max())}")
+    if support := percent(group.support):
+        facts.append(f"mean support {support}")
     return f"A hidden cause, or several, links {listed(group.channels, size)} ({'; '.join(facts)})."
 
 
@@ -182,6 +180,19 @@ def check_table(rows: pd.DataFrame, most: int = 5) -> TextTable:
     }
     flagged = int(rows["flagged"].sum()) if "flagged" in rows else len(rows)
     return tabulate(rows.head(max(most, flagged)), columns)
+
+
+def leaks_table(result: "Analysis", most: int = 20) -> TextTable:
+    """Return the strongest links that the fit allowed a column outside its own channel."""
+    leaks = result.diagnostics.leaks.sort_values("correlation", key=abs, ascending=False)
+    columns: Columns = {
+        "channel": ("Channel", printable),
+        "column": ("Column", printable),
+        "other_channel": ("Other channel", printable),
+        "other_column": ("Its column", lambda name: printable(name) or "(its latent)"),
+        "correlation": ("Correlation", decimal),
+    }
+    return tabulate(leaks.head(most), columns)
 
 
 def graph_fit(result: "Analysis") -> str:

@@ -95,7 +95,10 @@ def test_a_random_state_gives_the_seed(noisy):
 
 def test_pgmpy_gets_a_hidden_cause_as_a_latent_parent(noisy):
     estimator = MC2VAE("prefix", bootstrap=0).fit(noisy.table)
-    estimator.result_.graph = Graph("ab", np.zeros((2, 2)), hidden=[[0, 1], [0, 0]])
+    a, b, *_ = nodes = estimator.result_.graph.nodes
+    hidden = np.zeros((5, 5))
+    hidden[0, 1] = 1
+    estimator.result_.graph = Graph(nodes, np.zeros((5, 5)), hidden)
     pdag = estimator.causal_graph_
-    assert set(pdag.latents) == {"hidden(a, b)"}
-    assert set(pdag.directed_edges) == {("hidden(a, b)", "a"), ("hidden(a, b)", "b")}
+    assert set(pdag.latents) == {name := f"hidden({a}, {b})"}
+    assert set(pdag.directed_edges) == {(name, a), (name, b)}

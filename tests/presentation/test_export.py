@@ -5,6 +5,7 @@ import numpy as np
 import pydot
 import pytest
 
+from mc2vae_adapters import to_dowhy
 from mc2vae_plugin import Graph
 from mc2vae_plugin.presentation.export import to_dagitty, to_dot, to_graphml, to_json
 
@@ -105,3 +106,15 @@ def test_names_that_dagitty_reserves_become_labels():
         '"node__" -> "node_"',
         '"node__" -> "graph_"',
     ]
+
+
+def test_a_likely_hidden_cause_beside_an_arrow_is_not_lost(plain, redrawn):
+    arrows = [(a, "->", b, 1, 0.9, 0.8) for a, b in ("ab", "ac", "bc")]
+    result = redrawn(plain, *arrows, ("c", "->", "d", 1, 0.9, 0.4))
+    lines = to_dagitty(result).splitlines()
+    assert {'"a" -> "b"', '"a" <-> "b"', '"c" -> "d"'} <= set(lines) and '"c" <-> "d"' not in lines
+    assert to_dot(result).count("dir=both") == 3
+    dag, _ = to_dowhy(result)
+    assert set(dag.predecessors("b")) == {"a", "hidden(a, b)", "hidden(b, c)"}
+    assert set(dag.predecessors("d")) == {"c"}
+    assert "links a, b and c (3 of their 3 pairs; mean support 80%)" in repr(result)

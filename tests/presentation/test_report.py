@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
+import pandas as pd
 import pytest
 
 from mc2vae_plugin import discover, load
@@ -91,3 +93,19 @@ def test_a_baseline_is_not_described_as_our_method(plain_data):
     assert "method 'pc'" in text
     assert "summary=mean" in text
     assert "MC²VAE" not in text
+
+
+def test_the_report_lists_leaks_but_names_no_odd_subject():
+    rng = np.random.default_rng(0)
+    data = {name: rng.normal(size=(400, 1)) + 0.6 * rng.normal(size=(400, 5)) for name in "abc"}
+    device = rng.normal(size=400)
+    data["a"][:, 0] += device
+    data["b"][:, 3] += device
+    ids = [f"patient{k}" for k in range(400)]
+    for x in data.values():
+        x[7] += 6
+    data = {name: pd.DataFrame(x, ids).add_prefix(name) for name, x in data.items()}
+    result = discover(data, bootstrap=0)
+    text = " ".join(filter(None, Page(report_html(result)).texts))
+    assert "Its column Correlation a a0 b b3" in text
+    assert "patient7" in result.diagnostics.odd_subjects.index and "patient7" not in text
