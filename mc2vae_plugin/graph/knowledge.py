@@ -1,5 +1,6 @@
 """What the user already knows about the graph."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -11,6 +12,7 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Ints
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.equivalence import descendants
+from mc2vae_plugin.names import listing
 from mc2vae_plugin.spelling import respell, unknown_name
 
 Pair = tuple[str, str]
@@ -22,18 +24,20 @@ class Constraints:
 
     required: Bools
     forbidden: Bools
+    #: The channels that have no cause, not even a hidden one: (M,).
+    randomised: Bools
 
     @classmethod
     def none(cls, n_channels: int) -> "Constraints":
         """Return the constraints that every graph meets."""
-        return cls(*np.zeros((2, n_channels, n_channels), dtype=bool))
+        required, forbidden = np.zeros((2, n_channels, n_channels), dtype=bool)
+        return cls(required, forbidden, np.zeros(n_channels, dtype=bool))
 
     def select(self, order: Ints) -> "Constraints":
         """Return the constraints with the channels in this order."""
         square = np.ix_(order, order)
-        return Constraints(
-            *(np.ascontiguousarray(x[square]) for x in (self.required, self.forbidden))
-        )
+        required, forbidden = (x[square].copy("C") for x in (self.required, self.forbidden))
+        return Constraints(required, forbidden, self.randomised[order])
 
     def __bool__(self) -> bool:
         return bool(self.required.any() or self.forbidden.any())
@@ -45,26 +49,30 @@ class Knowledge:
 
     `tiers` are lists of channels, earliest first: no arrow runs into an earlier tier, and a
     channel in no tier is free. `required` and `forbidden` are (cause, effect) pairs. To rule an
-    edge out altogether, forbid both directions.
+    edge out altogether, forbid both directions. Nothing causes a `randomised` channel, not even a
+    hidden cause, so its total effects are known whatever else is in doubt.
     """
 
     tiers: tuple[tuple[str, ...], ...]
     required: tuple[Pair, ...]
     forbidden: tuple[Pair, ...]
+    randomised: tuple[str, ...]
 
     def __init__(
         self,
         tiers: Iterable[Iterable[str] | str] | None = None,
         required: Iterable[Sequence[str]] | None = None,
         forbidden: Iterable[Sequence[str]] | None = None,
+        randomised: Iterable[str] | str | None = None,
     ) -> None:
         object.__setattr__(self, "tiers", _read_tiers(tiers))
         object.__setattr__(self, "required", _read_pairs(required, "required"))
         object.__setattr__(self, "forbidden", _read_pairs(forbidden, "forbidden"))
+        object.__setattr__(self, "randomised", _read_names(randomised, "randomised"))
         self.constraints(self._mentioned())  # contradictions show before any data are read
 
     def __bool__(self) -> bool:
-        return bool(any(self.tiers) or self.required or self.forbidden)
+        return bool(any(self.tiers) or self.required or self.forbidden or self.randomised)
 
     def constraints(self, names: Sequence[str]) -> Constraints:
         """Return these facts over the channels `names`; tiers become forbidden arrows."""
@@ -81,12 +89,14 @@ class Knowledge:
         for matrix, pairs in ((result.required, self.required), (result.forbidden, self.forbidden)):
             for cause, effect in pairs:
                 matrix[place[cause], place[effect]] = True
+        result.randomised[[place[name] for name in self.randomised]] = True
+        result.forbidden[:] |= result.randomised & ~np.eye(len(names), dtype=bool)
         if self.required:
             _refuse_contradictions(result, backward, names)
         return result
 
     def _mentioned(self) -> list[str]:
-        groups = (*self.tiers, *self.required, *self.forbidden)
+        groups = (*self.tiers, *self.required, *self.forbidden, self.randomised)
         return list(dict.fromkeys(name for group in groups for name in group))
 
 
@@ -100,7 +110,7 @@ def read_knowledge(knowledge: Any, names: Sequence[str] | None = None) -> Knowle
     if isinstance(knowledge, Knowledge):
         return _respelt(knowledge, names) if names else knowledge
     if isinstance(knowledge, Mapping):
-        fields = ("tiers", "required", "forbidden")
+        fields = ("tiers", "required", "forbidden", "randomised")
         for key in knowledge:
             if key not in fields:
                 raise unknown_name("key", key, fields, "in the knowledge")
@@ -108,7 +118,7 @@ def read_knowledge(knowledge: Any, names: Sequence[str] | None = None) -> Knowle
     if hasattr(knowledge, "is_forbidden") and hasattr(knowledge, "is_required"):
         return _from_causal_learn(knowledge, names or ())
     raise InputError(
-        "knowledge must be a Knowledge, a dict with tiers, required or forbidden, or "
+        "knowledge must be a Knowledge, a dict with tiers, required, forbidden or randomised, or "
         f"causal-learn's BackgroundKnowledge, but got {type(knowledge).__name__}."
     )
 
@@ -118,12 +128,22 @@ def _respelt(knowledge: Knowledge, names: Sequence[str]) -> Knowledge:
     if set(knowledge._mentioned()) <= set(names):
         return knowledge
     parts = (knowledge.tiers, knowledge.required, knowledge.forbidden)
-    return Knowledge(*([[respell(x, names) for x in group] for group in part] for part in parts))
+    tiers, required, forbidden = (
+        [[respell(x, names) for x in xs] for xs in part] for part in parts
+    )
+    return Knowledge(tiers, required, forbidden, [respell(x, names) for x in knowledge.randomised])
 
 
 def _from_causal_learn(background: Any, names: Sequence[str]) -> Knowledge:
     from causallearn.graph.GraphNode import GraphNode
 
+    patterns = (*background.forbidden_pattern_rules_specs, *background.required_pattern_rules_specs)
+    for pattern in sorted({pattern for pair in patterns for pattern in pair}) if names else ():
+        if not any(re.match(pattern, name) for name in names):
+            raise InputError(
+                f"The pattern {pattern!r} in the knowledge matches no channel. It is a regular "
+                f"expression, and the channels are {listing(names)}."
+            )
     # Its own queries ignore unknown names in silence, so the named nodes are asked about too.
     rules = (*background.forbidden_rules_specs, *background.required_rules_specs)
     tiers = [background.tier_map[number] for number in sorted(background.tier_map)]
@@ -148,19 +168,26 @@ def _read_list(value: Any, what: str, example: str) -> list[Any]:
     return list(value)
 
 
+def _read_names(value: Any, what: str) -> tuple[str, ...]:
+    example = "['amyloid', 'tau']"
+    names = [value] if _is_name(value) else _read_list(value, what, example)
+    for name in names:
+        if not _is_name(name):
+            raise InputError(f"{what} holds channel names, as in {example}, but got {name!r}.")
+    return tuple(dict.fromkeys(map(str, names)))
+
+
 def _read_tiers(tiers: Any) -> tuple[tuple[str, ...], ...]:
     example = "[['genes'], ['amyloid', 'tau']]"
     if isinstance(tiers, set | frozenset):
         raise InputError(f"tiers need an order, which a set lacks. Write a list: {example}.")
     result: list[tuple[str, ...]] = []
     for tier in _read_list(tiers, "tiers", example):
-        members = [tier] if _is_name(tier) else _read_list(tier, "A tier", "['amyloid', 'tau']")
+        members = _read_names(tier, "A tier")
         for name in members:
-            if not _is_name(name):
-                raise InputError(f"A tier holds channel names, as in {example}, but got {name!r}.")
-            if any(str(name) in earlier for earlier in result):
+            if any(name in earlier for earlier in result):
                 raise InputError(f"Channel {name!r} is in two tiers. Keep it in one.")
-        result.append(tuple(dict.fromkeys(map(str, members))))
+        result.append(members)
     return tuple(result)
 
 
@@ -184,6 +211,7 @@ def _read_pairs(pairs: Any, what: str) -> tuple[Pair, ...]:
 def _refuse_contradictions(constraints: Constraints, backward: Bools, names: Sequence[str]) -> None:
     for i, j in np.argwhere(constraints.required & constraints.forbidden):
         clash = "runs into an earlier tier" if backward[i, j] else "is also forbidden"
+        clash = "runs into a randomised channel" if constraints.randomised[j] else clash
         raise InputError(
             f"The knowledge contradicts itself: the required edge {names[i]!r} -> {names[j]!r} "
             f"{clash}. Remove one of the two statements."

@@ -24,6 +24,12 @@ def test_tiers_forbid_arrows_backwards_and_leave_unlisted_channels_free():
     }
 
 
+def test_nothing_may_cause_a_randomised_channel():
+    constraints = read_knowledge({"randomised": "Sleep "}, NAMES).constraints(NAMES)
+    assert constraints.randomised.tolist() == [False, False, False, True]
+    assert arrows(constraints.forbidden) == {(name, "sleep") for name in NAMES[:3]}
+
+
 def test_a_dict_is_the_same_knowledge():
     plain = {"tiers": [["genes"], ["tau"]], "required": [["tau", "memory"]]}
     assert read_knowledge(plain) == Knowledge([["genes"], ["tau"]], [("tau", "memory")])
@@ -37,6 +43,8 @@ def test_a_dict_is_the_same_knowledge():
         ({"required": [("b", "a")], "tiers": [["a"], ["b"]]}, "earlier tier"),
         ({"required": [("b", "c"), ("c", "a")], "tiers": [["a"], ["b"]]}, "from 'b' to 'a'"),
         ({"required": [("a", "b"), ("b", "c"), ("c", "a")]}, "cycle through 'a', 'b', 'c'"),
+        ({"required": [("a", "b")], "randomised": ["b"]}, "into a randomised channel"),
+        ({"randomised": [("a", "b")]}, "holds channel names"),
         ({"required": [("a", "a")]}, "loop"),
         ({"required": ("ab", "cd")}, "pairs"),
         ({"forbidden": [("a", "b", "c")]}, "pairs"),
@@ -69,6 +77,12 @@ def test_causal_learn_knowledge_means_what_its_own_queries_say():
         ("sleep", "tau"),
         ("sleep", "memory"),
     }
+
+
+def test_a_pattern_that_matches_no_channel_is_refused():
+    background = BackgroundKnowledge().add_forbidden_by_pattern("cog_.*", "tau")
+    with pytest.raises(InputError, match=r"'cog_\.\*' in the knowledge matches no channel"):
+        read_knowledge(background, NAMES)
 
 
 def test_causal_learn_knowledge_about_other_nodes_is_not_ignored():
