@@ -14,6 +14,8 @@ from mc2vae_plugin.measurement.wide_factors import WideFit
 
 #: The most columns whose Gram matrix is formed. Past it the widest channels give factor scores.
 _MOST_COLUMNS = 3000
+#: A bound on the Gram matrix's relative error, as it is summed in single precision.
+ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class CrossMoments:
     def whiten(self, m: int, weights: Floats) -> Floats:
         """Return weights of uncorrelated unit variates that span these ones in the same order."""
         own = self.gram[self.parts[m], self.parts[m]] / self.together[m, m]
-        cov = weights.T @ own @ weights + 1e-5 * np.diag(own.diagonal() @ weights**2 + 1e-12)
+        cov = weights.T @ own @ weights + ROUNDING * np.diag(own.diagonal() @ weights**2 + 1e-12)
         if len(cov) == 1:
             return np.asarray(weights / np.sqrt(cov))
         return np.asarray(weights @ np.linalg.inv(np.linalg.cholesky(cov)).T)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.measurement.channel_factors import CovariateBasis
-from mc2vae_plugin.measurement.cross_moments import CrossMoments
+from mc2vae_plugin.measurement.cross_moments import ROUNDING, CrossMoments
 from mc2vae_plugin.model.curves import bend_basis
 from mc2vae_plugin.spectrum import noise_edge
 
@@ -58,7 +58,7 @@ class Predictors:
         if basis.rows is not None:
             rows = basis.select(cross.values @ cross.values.new_tensor(self._weights[:, linked]))
             gram = (rows.double().T @ rows.double()).cpu().numpy()
-        whiten = np.linalg.inv(np.linalg.cholesky(gram / n + 1e-5 * np.eye(len(gram)))).T
+        whiten = np.linalg.inv(np.linalg.cholesky(gram / n + ROUNDING * np.eye(len(gram)))).T
         covariance = products[:, linked] @ whiten / n
         left, correlations, right = np.linalg.svd(own.T @ covariance, full_matrices=False)
         shares = np.minimum(correlations**2, 1 - 1e-9)

@@ -16,7 +16,7 @@ from scipy.special import chdtri
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import ChannelInfo
-from mc2vae_plugin.measurement.cross_moments import CrossMoments
+from mc2vae_plugin.measurement.cross_moments import ROUNDING, CrossMoments
 from mc2vae_plugin.measurement.linear_decoder import Decoder
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.measurement.sparse_fit import Image, select_cells
@@ -111,6 +111,9 @@ class _Residuals:
             half[cross.parts[m]] = stripper @ cross.gram[cross.parts[m]]
         for m, stripper in self.strippers.items():
             full[cross.parts[m]] = stripper @ half[:, cross.parts[m]].T
+            # Where columns are nearly collinear, their residuals drown in rounding.
+            rounding = ROUNDING * stripper**2 @ cross.gram.diagonal()[cross.parts[m]]
+            full[cross.parts[m], cross.parts[m]] += np.diag(rounding)
         counts = cross.together[self.channel]
         self.counts = counts[:, self.channel]  # (P, P)
         self.covariance = full / self.counts  # (P, P)

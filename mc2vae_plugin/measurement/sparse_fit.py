@@ -27,7 +27,6 @@ def select_cells(image: Image, prices: Callable[[list[int], list[int], Floats], 
     `prices(rows, columns, z)` gives every cell's price, once those cells have been chosen.
     """
     observed, left, right, variance = image
-    variance = np.abs(variance)  # with many gaps, pairwise moments can make it negative
     curvature = np.outer(left.diagonal(), right.diagonal()) + 1e-12
     fitted, free, slope = np.zeros(observed.shape), np.ones(observed.shape), observed
     rows: list[int] = []
