@@ -11,6 +11,7 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.evidence import Evidence
+from mc2vae_plugin.measurement.free_covariance import Gaussian
 from mc2vae_plugin.measurement.leaks import Leak, Leakage
 from mc2vae_plugin.measurement.messages import CohortMessages
 from mc2vae_plugin.measurement.moments import EvidenceMoments, positive_definite
@@ -27,6 +28,8 @@ _NEURAL_DOUBT = 0.4
 _IMAGE_DOUBT = 0.02
 #: The latents start near unit variance, so a covariance beyond this has diverged.
 _RUNAWAY = 1e6
+#: A subject who weighs less than this is listed as odd.
+_ODD = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Measurement:
     @property
     def odd_subjects(self) -> tuple[Ints, Floats]:
         """The row positions of the subjects who weigh under a half, and their weights."""
-        rows = np.flatnonzero(self.robustness < 0.5)
+        rows = np.flatnonzero(self.robustness < _ODD)
         return rows, self.robustness[rows]
 
 
@@ -68,15 +71,7 @@ def calibrate(
     size, n, device = sum(sizes), len(cohort), channels[0].noise_variance().device
     layer = CausalLayer(sizes, q).requires_grad_(False)
     raw = CohortMessages.collect(MultiChannelVAE(channels, layer).on(device), cohort)
-    weights = row_weights(cohort.design, np.ones(n) if robustness is None else robustness)
-    gaussian = raw.fit_gaussian(weights)
-    if robustness is None:
-        continuous = np.repeat([not info.discrete for info in cohort.channels], sizes)
-        robustness = robustness_weights(raw, gaussian, continuous)
-        if robustness.min() < 1:
-            weights = row_weights(cohort.design, robustness)
-            gaussian = raw.fit_gaussian(weights)
-    mean, joint, precision = gaussian
+    (mean, joint, precision), robustness = _weighted_gaussian(cohort, raw, robustness)
     if not np.abs(joint).max() < _RUNAWAY:
         raise InputError(
             f"{n} subjects, with their gaps, are too few for {size} latents. Ask "
@@ -95,7 +90,7 @@ def calibrate(
     doubt = [_LINEAR_DOUBT if isinstance(ch, LinearChannel) else _NEURAL_DOUBT for ch in channels]
     unseen = [_IMAGE_DOUBT * bool(info.image_shape) for info in cohort.channels]
     misfit = np.repeat(doubt, sizes) * error.diagonal() + np.repeat(unseen, sizes)
-    count = float(weights.sum())
+    count = float(row_weights(cohort.design, robustness).sum())
     freedom = count - q - 1
     total *= (count - 1) / freedom
     covariance, unmix = total - error, np.eye(size)
@@ -113,26 +108,55 @@ def calibrate(
         channel.rescaled(*(torch.as_tensor(a, device=device) for a in (mean[block], scale)))
         for channel, block, scale in zip(channels, raw.blocks, roots, strict=True)
     ]
-    model, intercept = MultiChannelVAE(standard, layer).on(device), -mean[size:] @ effects
+    model = MultiChannelVAE(standard, layer).on(device)
     for parameter, value in (
         (model.covariate_mean, mean[size:]),
         (model.covariate_covariance, joint[size:, size:]),
         (layer.covariate_effects, effects),
-        (layer.intercept, intercept),
+        (layer.intercept, -mean[size:] @ effects),
         (layer.noise_root, np.linalg.cholesky(moments.plausible_covariance)),
     ):
         parameter.copy_(torch.as_tensor(value))
 
     messages = raw.rescaled(mean[:size], root)
-    rows = slice(None, None, -(-n // SAMPLE_ROWS))
-    sample = messages.take(rows)
-    scores, c = sample.scores(), model.complete_covariates(sample.tensors(device)[1])
-    residuals = scores - intercept - c.cpu().numpy() @ effects
-    correction = np.nan_to_num(residuals) @ (unmix - np.eye(size)).T
-    design, shapes = cohort.design.take(rows), np.zeros(len(sizes), dtype=bool)
-    weights = robustness[rows] * (1 if design.weight is None else design.weight)
-    evidence = Evidence(
-        moments, scores + correction, residuals + correction, weights, design, shapes
-    )
+    evidence, sample = _sample_evidence(cohort, model, moments, messages, robustness, unmix)
     leaks = leakage.leaks if leakage else ()
     return Measurement(model, evidence, messages, sample, robustness, leaks)
+
+
+def _weighted_gaussian(
+    cohort: Cohort, messages: CohortMessages, robustness: Floats | None
+) -> tuple[Gaussian, Floats]:
+    """Return the latents' and covariates' distribution, and the robustness weights behind it."""
+    if robustness is not None:
+        return messages.fit_gaussian(row_weights(cohort.design, robustness)), robustness
+    everyone = messages.fit_gaussian(row_weights(cohort.design, np.ones(len(cohort))))
+    sizes = [block.stop - block.start for block in messages.blocks]
+    continuous = np.repeat([not info.discrete for info in cohort.channels], sizes)
+    robustness = robustness_weights(messages, everyone, continuous)
+    if robustness.min() < 1:
+        return _weighted_gaussian(cohort, messages, robustness)
+    return everyone, robustness
+
+
+def _sample_evidence(
+    cohort: Cohort,
+    model: MultiChannelVAE,
+    moments: EvidenceMoments,
+    messages: CohortMessages,
+    robustness: Floats,
+    unmix: Floats,
+) -> tuple[Evidence, CohortMessages]:
+    """Return the evidence and the messages of evenly spaced rows. No channel keeps its shape."""
+    rows = slice(None, None, -(-len(cohort) // SAMPLE_ROWS))
+    sample, design = messages.take(rows), cohort.design.take(rows)
+    scores, c = sample.scores(), sample.tensors(model.covariate_mean.device)[1]
+    # Even at a small weight, an odd subject's powers would dominate any test of shape.
+    scores[robustness[rows] < _ODD] = np.nan
+    expected = model.layer.intercept + model.complete_covariates(c) @ model.layer.covariate_effects
+    residuals = scores - expected.cpu().numpy()
+    correction = np.nan_to_num(residuals) @ (unmix - np.eye(len(unmix))).T
+    weights = robustness[rows] * (1 if design.weight is None else design.weight)
+    shapes = np.zeros(len(moments.sizes), dtype=bool)
+    corrected = scores + correction, residuals + correction
+    return Evidence(moments, *corrected, weights, design, shapes), sample

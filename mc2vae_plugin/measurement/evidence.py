@@ -18,7 +18,7 @@ class Evidence:
     """
 
     moments: EvidenceMoments
-    #: `t = s + error`, NaN where a channel is absent: (n, D).
+    #: `t = s + error`, NaN where a channel is absent and for odd subjects: (n, D).
     scores: Floats
     #: The scores less the covariates' effects: (n, D).
     residuals: Floats

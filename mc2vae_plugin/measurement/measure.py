@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.calibration import Measurement, calibrate
-from mc2vae_plugin.measurement.linear_fit import fit_linear_channels
+from mc2vae_plugin.measurement.linear_fit import LinearFit, fit_linear_channels
 from mc2vae_plugin.measurement.moments import EvidenceMoments
-from mc2vae_plugin.measurement.options import read_options
+from mc2vae_plugin.measurement.options import ChannelOptions, read_options
 from mc2vae_plugin.measurement.shape import kept_shapes
 
 #: An evidence variance above this, on a latent of unit variance, earns a note.
@@ -37,19 +37,9 @@ def measure(
     neural decoders.
     """
     _check_device(device)
-    options = read_options(cohort, latents, anchors, reliability)
-    fit = fit_linear_channels(cohort, options, np.ones(len(cohort.sample)), device)
-    whole = len(cohort.sample) == len(cohort)
-    pilot = (
-        cohort if whole else Cohort.from_batch(cohort.sample, cohort.channels, cohort.covariates)
+    fit, measurement = _measure_linear(
+        cohort, read_options(cohort, latents, anchors, reliability), device
     )
-    measurement = calibrate(pilot, fit.channels, fit.error_sd, fit.leakage)
-    robustness = measurement.robustness
-    if any_odd := robustness.min() < 1:
-        fit = fit_linear_channels(cohort, options, robustness, device)
-    if any_odd or not whole:
-        known = robustness if whole else None if any_odd else np.ones(len(cohort))
-        measurement = calibrate(cohort, fit.channels, fit.error_sd, fit.leakage, known)
     if decoder is None or isinstance(decoder, Mapping):
         images = {info.name: "conv" for info in cohort.channels if info.image_shape}
         decoder = {**images, **(decoder or {})} or "linear"
@@ -62,6 +52,23 @@ def measure(
         evidence=replace(measurement.evidence, keeps_shape=keeps_shape),
         notes=_notes(cohort.names, measurement.evidence.moments, fit.exact),
     )
+
+
+def _measure_linear(
+    cohort: Cohort, options: list[ChannelOptions], device: str
+) -> tuple[LinearFit, Measurement]:
+    """Fit linear channels to the sample, and once more with weights if it has odd subjects."""
+    sample = Cohort.from_batch(cohort.sample, cohort.channels, cohort.covariates)
+    fit = fit_linear_channels(sample, options, np.ones(len(sample)), device)
+    pilot = calibrate(sample, fit.channels, fit.error_sd, fit.leakage)
+    if any_odd := pilot.robustness.min() < 1:
+        fit = fit_linear_channels(sample, options, pilot.robustness, device)
+    elif len(sample) == len(cohort):
+        return fit, pilot
+    robustness: Floats | None = pilot.robustness
+    if len(sample) < len(cohort):
+        robustness = None if any_odd else np.ones(len(cohort))
+    return fit, calibrate(cohort, fit.channels, fit.error_sd, fit.leakage, robustness)
 
 
 def _check_device(device: str) -> None:

@@ -46,6 +46,18 @@ def test_a_shared_device_is_named_and_leaves_the_latents_alone(rng, chain, items
     assert_unbiased(found, s)
 
 
+def test_nearly_collinear_columns_leak_nothing(rng, chain, items, cohort):
+    data = items(chain(N))
+    data["b"] = data["b"][:, :1] + 1e-4 * rng.standard_normal((N, 8))
+    assert measure(cohort(data)).leaks == ()
+
+
+def test_bent_columns_are_not_taken_for_cross_loadings(rng, chain, cohort):
+    bends = [np.column_stack([s, np.tanh(s), s**2, np.abs(s + 1), np.sin(s)]) for s in chain(N).T]
+    data = {f"c{m}": x + 0.5 * rng.standard_normal(x.shape) for m, x in enumerate(bends)}
+    assert all(leak.other_column for leak in measure(cohort(data)).leaks)
+
+
 def test_a_cross_loading_is_named_and_undone(chain, items, cohort):
     s = chain(N)
     data = items(s)

@@ -25,6 +25,7 @@ def test_subjects_who_are_off_everywhere_make_no_link(rng, items, cohort, signs,
     data["a"][rng.random(N) < gaps] = np.nan
     found = measure(cohort(data))
     assert set(found.odd_subjects[0]) == set(range(20))
+    assert np.isnan(found.evidence.residuals[:20]).all()
     assert found.evidence.moments.n == pytest.approx(N - 21, abs=2)
     assert found.evidence.moments.covariance == pytest.approx(np.corrcoef(s[20:].T), abs=0.04)
 
