@@ -1,6 +1,7 @@
 """One channel's cells as numbers, with a row a subject, in the user's units."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, MAX_SITES, refuse_above
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, level_key, read_column
+from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, cell_text, level_key, read_column
 from mc2vae_plugin.reading.table import FrameTable, Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
@@ -98,6 +99,8 @@ class Block:
         self.name, self.subjects = name, subjects
         self.labels: list[Hashable] = []
         self.categories: dict[int, Categories] = {}
+        #: The cells of text that were read as gaps, counted by their spelling.
+        self.gap_words: Counter[str] = Counter()
         self._parts: list[_Part] = []
 
     def add(
@@ -152,9 +155,10 @@ class Block:
         by_kind = {None: None, "binary": None, "ordinal": None, "categorical": True}
         # A category of its own adjusts rightly, whether "NA" is a gap or North America.
         keep = GAP_WORDS if self.name is None else ()
-        cells, found = read_column(
-            values, where, declared.missing_in(j), decimal, by_kind.get(kind, False), keep
-        )
+        missing = declared.missing_in(j)
+        cells, found = read_column(values, where, missing, decimal, by_kind.get(kind, False), keep)
+        words = map(cell_text, values[np.isnan(cells)].dropna())
+        self.gap_words.update(word for word in words if word and fold(word) not in missing)
         if found is None:
             return cells
         most = MAX_SITES if self.name is None else MAX_LEVELS

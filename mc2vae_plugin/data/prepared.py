@@ -17,8 +17,8 @@ from mc2vae_plugin.reading.table import Numbers
 
 #: Fewer values than this may all be extreme by right.
 _TELLING = 5
-#: No real group is this many times narrower than the study in every column.
-_NARROWER = 20
+#: No real group lies within this many standard deviations of 0 in every column.
+_TINY = 0.1
 
 
 def refuse_other_units(scale: ChannelScale, raw: Numbers) -> None:
@@ -31,11 +31,12 @@ def refuse_other_units(scale: ChannelScale, raw: Numbers) -> None:
     odd = (2 * outside > seen) & (seen >= _TELLING)
     if 2 * outside.sum() > seen.sum() >= _TELLING:
         odd = 2 * outside > seen
-    elif not odd.any() and scale.columns.channel and not scale.counts and len(x) >= MIN_SUBJECTS:
-        # Values around 0 that are divided by 1,000 stay within the range, but huddle.
-        span = np.fmax.reduce(x) - np.fmin.reduce(x)
-        narrow = (span > 0) & (span < (high - low) / (2 * _NARROWER))
-        odd = narrow & narrow.all() & (seen >= MIN_SUBJECTS) & (np.abs(x[0]) < high - low)
+    elif not (odd.any() or scale.scores or scale.counts) and own.channel:
+        # Values that are divided by 1,000 may stay within the range, but they huddle at 0.
+        lowest, highest = np.fmin.reduce(x), np.fmax.reduce(x)
+        tiny = _TINY * scale.spread[scale.kept]
+        huddled = (-tiny < lowest) & (lowest < highest) & (highest < tiny) & (seen >= MIN_SUBJECTS)
+        odd = huddled & huddled.all()
     if odd.any():
         k = int(odd.argmax())
         raise InputError(

@@ -119,8 +119,8 @@ class ChannelScale:
             cells[0, j] = value
         else:
             raise InputError(f"{where} holds numbers, and {value!r} is none. Give a number.")
-        if self.scores and not self.usual[0, j] <= cells[0, j] <= self.usual[1, j]:
-            low, high = self.usual[:, j]
+        low, high = self.usual[:, self.kept[0]]
+        if self.scores and not low <= cells[0, j] <= high:
             raise InputError(f"{where} runs from {low:g} to {high:g}. Give a value in that range.")
         if np.isnan(z := self.apply(cells)[0]).any():
             raise InputError(f"{where} reads {value!r} as missing. Give another value.")

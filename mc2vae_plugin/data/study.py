@@ -1,5 +1,6 @@
 """The way in: read a study, check it, and put it on the working scale."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -108,6 +109,8 @@ def read_study(
         )
     seen = [*learnt.values(), *([adjusted] if adjusted else [])]
     gone = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
+    if words := sum((x.gap_words for x in (*blocks.values(), block) if x), Counter[str]()):
+        gone.append(f"Read {words.total():,} cell(s) that say {listing(words)} as missing.")
     notes = (*tables.notes, *layout.subjects.notes, *gone, *notes_on(seen))
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]

@@ -33,6 +33,14 @@ def test_na_is_a_gap_beside_cells_of_another_kind(others):
     assert np.isnan(read([*others, "NA"])[0]).tolist() == [False, False, True]
 
 
+def test_words_that_were_read_as_gaps_are_counted(table):
+    table = table.astype({"pet_1": object})
+    table.loc[:3, "pet_1"] = ["not done", "-", "-", None]
+    table.loc[9, "site"] = "?"
+    notes = read_study(table, GLOBS, covariates=["site"])[1].notes
+    assert "Read 4 cell(s) that say 'not done', '-', '?' as missing." in notes
+
+
 def test_na_beside_codes_like_it_must_be_declared():
     cells = ["EU", "NA", "APAC"]
     with pytest.raises(InputError, match=r"missing=\['NA'\].*categorical"):

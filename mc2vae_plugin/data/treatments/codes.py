@@ -76,7 +76,8 @@ def _above_scales(
     for j, (top, codes) in above.items():
         items = tops == top
         shared = items.sum() > max(1, len(items) / 3)
-        if np.sum(x[:, items if shared else j] == top) >= _ABRUPT:
+        at_top = np.sum(x[:, items if shared else [j]] == top, axis=0)
+        if at_top.sum() >= _ABRUPT and at_top.mean() >= _REPEATED:
             rare = sum(code.cells for code in codes) < _RARE * stats.count[j]
             found += [code._replace(certain=shared or rare) for code in codes]
     return found
@@ -131,24 +132,23 @@ def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
         first, last = np.flatnonzero(~coded)[[0, -1]]
         for k in range(first, 0, -1):
             rest = slice(k, last + 1)
-            if _stands_apart(outward[k - 1], counts[:k].sum(), outward[rest], counts[rest]):
+            if _stands_apart(outward[k - 1], counts[:k].max(), outward[rest], counts[rest]):
                 yield from outward[:k]
                 break
 
 
 def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints) -> bool:
+    """Judge a code of `size` cells, given the other values from the nearest onwards."""
     if len(rest) < 2:
         return code <= -99 or code >= 999
-    gap, step = abs(code - rest[0]), np.abs(np.diff(rest)).min()
-    negative = code < 0 <= rest.min()
-    far, long = gap >= np.ptp(rest), abs(code) >= 77
-    if (long and (far or negative)) or (far and negative and len(rest) > 2):
-        return True
-    if size < _REPEATED or len(rest) < 3:
-        return False
-    # The only negative value, and not the next step down.
-    alone = negative and gap != step
-    return bool(alone or gap > max(3 * step, 2 * np.sqrt(np.cov(rest, fweights=sizes))))
+    gap, step, span = abs(code - rest[0]), np.abs(np.diff(rest)).min(), np.ptp(rest)
+    negative, repeated = code < 0 <= rest.min(), size >= _REPEATED
+    if abs(code) >= 77:
+        spread = np.sqrt(np.cov(rest, fweights=sizes))
+        return bool(negative or gap > 3 * span or (repeated and gap > max(3 * step, 2 * spread)))
+    # A short code is the only negative value, and either off the grid or beyond a clear void.
+    void = gap < step or sizes[0] * (gap / step - 1) >= _ABRUPT
+    return bool(negative and len(rest) > 2 and void and (repeated or gap > span))
 
 
 def _among(values: Floats, sizes: Ints) -> Iterator[float]:
