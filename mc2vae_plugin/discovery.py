@@ -29,6 +29,11 @@ def discover(
     id: str | list[str] | None = None,
     missing: Any = None,
     column_types: Mapping[str, str] | None = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
+    conditions: Any = None,
+    targets: Mapping[Any, Any] | None = None,
     n_jobs: int | None = None,
     **options: Any,
 ) -> Result:
@@ -48,6 +53,11 @@ def discover(
         id: The column on which tables are joined, or a list of its names in the tables.
         missing: Codes that mean "missing", such as `[-99]`.
         column_types: Overrides of how columns are treated, by column name.
+        groups: The column, or the values, that rows share if they are not independent.
+        sample_weight: The column, or the values, of survey weights.
+        time: With `id`, the column that orders each subject's visits in a long table.
+        conditions: The column, or the values, of each row's site, batch, cycle or experiment.
+        targets: The channels on which each condition acts, such as `{"drug": ["mek"]}`.
         n_jobs: Workers for the bootstrap, or -1 for one a core. By default, all cores if the
             work is long enough to repay starting them.
         **options: The method's own, such as `latents`, `decoder`, `device` or `summary`.
@@ -70,6 +80,11 @@ def discover(
         id=id,
         missing=missing,
         column_types=column_types,
+        groups=groups,
+        sample_weight=sample_weight,
+        time=time,
+        conditions=conditions,
+        targets=targets,
         min_channels=chosen.min_channels,
     )
     facts = read_knowledge(knowledge, cohort.names)

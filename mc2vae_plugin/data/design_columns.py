@@ -1,6 +1,6 @@
 """Read each row's group, weight, condition, subject and time from the user's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, AlignedColumns, Tables
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.limits import MIN_OVERLAP
+from mc2vae_plugin.limits import MAX_SITES, MIN_OVERLAP, refuse_above
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import cell_text, read_column
+from mc2vae_plugin.reading.cells import cell_text, level_key, read_column
 from mc2vae_plugin.reading.table import FrameTable
-from mc2vae_plugin.spelling import suggestion
+from mc2vae_plugin.spelling import respell, suggestion, unknown_name
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def read_design(
     parts: dict[str, Any] = {}
     if any(table.timed for table in layout.tables.values()):
         index = layout.subjects.index
-        parts["subject"] = pd.factorize(index.get_level_values(0), sort=True)[0]
+        parts["subject"] = parts["group"] = pd.factorize(index.get_level_values(0), sort=True)[0]
         parts["time"] = _as_numbers(index.get_level_values(1))
     for option in ("groups", "sample_weight", "conditions"):
         if given.get(option) is None:
@@ -104,6 +104,31 @@ def read_design(
             texts = tuple(cell_text(label) for label in labels.tolist())
             parts["condition"], parts["conditions"] = _conditions(codes, texts, fitted)
     return RowDesign(**parts)
+
+
+def read_targets(targets: Any, conditions: Sequence[str], names: Sequence[str]) -> Bools | None:
+    """Return `RowDesign.targets`. A condition that is not listed acts on no channel."""
+    if targets is None:
+        return None
+    if not isinstance(targets, Mapping):
+        raise InputError(
+            'targets= must map conditions to the channels that they act on, as in {"drug": '
+            f'["mek"]}}, not {targets!r:.60}.'
+        )
+    if not conditions:
+        raise InputError("targets= needs conditions=, the column that holds each row's condition.")
+    acts = np.zeros((len(conditions), len(names)), dtype=bool)
+    places = {level_key(level): k for k, level in enumerate(conditions)}
+    places |= {level: k for k, level in enumerate(conditions)}
+    for level, channels in targets.items():
+        if (k := places.get(level, places.get(level_key(level)))) is None:
+            raise unknown_name("condition", level, conditions, "in targets=")
+        listed = isinstance(channels, Iterable) and not isinstance(channels, str)
+        for channel in channels if listed else [] if channels is None else [channels]:
+            if (name := respell(channel, names)) not in names:
+                raise unknown_name("channel", channel, names, "in targets=")
+            acts[k, names.index(name)] = True
+    return acts if acts.any() else None
 
 
 def _values(layout: AlignedColumns, option: str, given: Any, required: bool) -> Any:
@@ -203,6 +228,7 @@ def _conditions(
             f"conditions= has too few rows in {listing(small)}: each needs at least "
             f"{MIN_OVERLAP}. Merge small conditions, remove their rows, or use groups=."
         )
+    refuse_above(MAX_SITES, len(labels), "conditions", "Merge them, or use groups=.")
     return codes, labels
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.conditions import add_condition
 from mc2vae_plugin.data.covariates import add_terms, responses
 from mc2vae_plugin.data.declarations import Declared, with_codes
 from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.learning import ScaledSample, learn, learn_images
 from mc2vae_plugin.data.ranking import choose_ranked
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.survey import ColumnSurvey
 from mc2vae_plugin.data.treatments.codes import Code, unanswered_levels
 from mc2vae_plugin.names import listing
@@ -55,10 +57,21 @@ def learn_channels(
 
 
 def read_covariates(
-    layout: AlignedColumns, declared: Declared, rows: Rows, codes: Sequence[Code] = ()
+    layout: AlignedColumns,
+    declared: Declared,
+    rows: Rows,
+    design: RowDesign,
+    label: str,
+    codes: Sequence[Code] = (),
 ) -> tuple[Block, ScaledSample]:
-    """Return the covariates' cells, and their sample with a straight line for each number."""
-    block, named = layout.block(None, declared), layout.tables[layout.covariates[0].table].named
+    """Return the covariates' cells, and their sample with a straight line for each number.
+
+    The design's condition, if it has one, is the last covariate, under this `label`.
+    """
+    block = layout.block(None, declared)
+    named = all(layout.tables[part.table].named for part in layout.covariates[:1])
+    if design.conditions:
+        add_condition(block, [*block.labels, label], design)
     columns = Columns(None, block.labels, named, None, block.categories, declared.missing)
     return block, learn(ColumnSurvey(columns, block.take(rows), declared.types, codes))
 
@@ -67,6 +80,7 @@ def shape_covariates(
     layout: AlignedColumns,
     declared: Declared,
     rows: Rows,
+    design: RowDesign,
     straight: tuple[Block, ScaledSample],
     channels: Iterable[ScaledSample],
 ) -> tuple[Block, ScaledSample]:
@@ -76,13 +90,16 @@ def shape_covariates(
         return straight
     effects = responses([channel.values for channel in channels])
     fixed = [j for j, kind in types.items() if kind != "categorical"]
+    fixed += [len(block.labels) - 1] if design.conditions else []
     while True:
         known, groups = add_terms(known, effects, fixed)
         if not groups:
             return block, known
         types = types | dict.fromkeys(groups, "categorical")
         declared = Declared(types, known.scale.columns.missing)
-        block, known = read_covariates(layout, declared, rows, known.codes)
+        block, known = read_covariates(
+            layout, declared, rows, design, str(block.labels[-1]), known.codes
+        )
 
 
 def notes_on(samples: Iterable[ScaledSample]) -> list[str]:

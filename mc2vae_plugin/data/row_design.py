@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 
 _BY_ROW = ("subject", "group", "weight", "time", "condition")
 
@@ -16,7 +16,7 @@ class RowDesign:
 
     #: Whose visit the row is.
     subject: Ints | None = None
-    #: Rows of one group are not independent.
+    #: Rows of one group are not independent. With visits, by default the subject.
     group: Ints | None = None
     #: Survey weights, with a mean of 1 over the study.
     weight: Floats | None = None
@@ -25,6 +25,8 @@ class RowDesign:
     #: The row's site, batch or experiment, as a position in `conditions`.
     condition: Ints | None = None
     conditions: tuple[str, ...] = ()
+    #: Whether a condition is known to act on a channel: (conditions, channels).
+    targets: Bools | None = None
 
     def take(self, rows: Ints | slice) -> "RowDesign":
         """Return the design of the given rows."""

@@ -1,7 +1,7 @@
 """What was learnt about a study's columns, for use on new data and for the way back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ import pandas as pd
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
+from mc2vae_plugin.data.block import Block
+from mc2vae_plugin.data.conditions import RescaledSubjects, Rescaling, add_condition
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.design_columns import (
     DesignColumns,
@@ -40,6 +42,8 @@ class Schema:
     #: All labels of the table that was fitted, if the data was one table.
     table_labels: list[str] | None
     design: DesignColumns
+    #: The conditions' spreads, if there are conditions without targets.
+    rescaling: Rescaling | None = None
 
     @property
     def channels(self) -> tuple[ChannelInfo, ...]:
@@ -75,6 +79,10 @@ class Schema:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
         known = self.covariate_scale.columns if self.covariate_scale else None
+        labels = known.labels if known else []
+        if known and self.design.conditions:  # the last covariate is read with the design
+            levels = {j: c for j, c in known.categories.items() if j < len(labels) - 1}
+            known = replace(known, labels=labels[:-1], categories=levels) if labels[:-1] else None
         names = self.design.names
         time, groups = names.get("time"), names.get("groups")
         tables = open_input(data, covariates, self.id, time, groups, fitting=False)
@@ -95,17 +103,23 @@ class Schema:
         given = None
         if known and layout.covariates:
             given = layout.block(None, Declared(missing=known.missing), known.categories)
+        design = read_design(layout, names, self.design)
+        if self.design.conditions:
+            given = given or Block(None, len(index))
+            add_condition(given, labels, design)
         rows = sample_rows(len(index), sum(len(block.labels) for block in blocks.values()))
         cells = {name: block.take(rows) for name, block in blocks.items()}
         scales = self.scales, self.covariate_scale
         covariate_cells = given.take(rows) if given else None
-        design = read_design(layout, names, self.design)
         sample = to_batch(*scales, cells, covariate_cells, design.take(rows))
         for name, raw in cells.items():
             refuse_other_units(self.scales[name], raw)
         if self.covariate_scale and covariate_cells is not None:
             refuse_other_units(self.covariate_scale, covariate_cells)
         cohort = assemble(*scales, blocks, given, sample, index, design)
+        if self.rescaling:
+            cohort = self.rescaling.applied(cohort)
+            return RescaledSubjects(self.scales, cohort, blocks, self.rescaling)
         return Prepared(self.scales, cohort, blocks)
 
     def restore(self, name: str, values: Floats) -> Any:
@@ -121,6 +135,8 @@ class Schema:
         arrays: dict[str, Any] = {}
         scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self._all_scales)]
         plain = {name: getattr(self, name) for name in ("dropped", "id", "table_labels")}
+        spreads = self.rescaling.by_channel if self.rescaling else {}
+        arrays |= {f"rescaling.{k}": spreads[n] for k, n in enumerate(self.scales) if n in spreads}
         design = [self.design.names, list(self.design.conditions)]
         return {"scales": scales, "notes": list(self.notes), "design": design, **plain}, arrays
 
@@ -133,4 +149,7 @@ class Schema:
         dropped, id, labels = (state[name] for name in ("dropped", "id", "table_labels"))
         names, conditions = state.get("design", ({}, ()))  # format 1 has none
         design = DesignColumns(names, tuple(conditions))
-        return cls(by_name, covariates, tuple(state["notes"]), dropped, id, labels, design)
+        keys = {name: f"rescaling.{k}" for k, name in enumerate(by_name)}
+        spreads = {name: arrays[key] for name, key in keys.items() if key in arrays}
+        rescaling, notes = Rescaling(spreads) if spreads else None, tuple(state["notes"])
+        return cls(by_name, covariates, notes, dropped, id, labels, design, rescaling)

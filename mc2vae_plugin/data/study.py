@@ -2,20 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.conditions import Rescaling
 from mc2vae_plugin.data.declarations import read_declarations
 from mc2vae_plugin.data.design_columns import (
     DesignColumns,
     column_names,
     design_positions,
     read_design,
+    read_targets,
     with_times,
     without_design,
 )
@@ -36,6 +40,7 @@ from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_COLUMNS, MIN_SUBJECTS, refuse_above
 from mc2vae_plugin.names import listing
+from mc2vae_plugin.spelling import fold
 
 
 def read_study(
@@ -50,6 +55,7 @@ def read_study(
     sample_weight: Any = None,
     time: Any = None,
     conditions: Any = None,
+    targets: Any = None,
     min_channels: int = 2,
 ) -> tuple[Cohort, Schema]:
     """Return the checked cohort, and what was learnt about its columns.
@@ -66,6 +72,8 @@ def read_study(
     taken = design_positions(tables, names)
     selections, known, inferred = _select(without_design(tables, taken), channels)
     _refuse_few_channels(list(selections), min_channels, {})
+    label = names.get("conditions", "(condition)")
+    known = [s for s in known if list(map(fold, s.labels)) != [fold(label)]]  # it enters once
     layout = AlignedColumns(tables, selections, known, taken)
     index = layout.subjects.index
     if len(index) < MIN_SUBJECTS:
@@ -80,24 +88,27 @@ def read_study(
     refuse_above(MAX_COLUMNS, width, "columns", "Use fewer columns.")
     rows = sample_rows(len(index), width)
     design = read_design(layout, given)
-    sampled = design.take(rows)
-    straight = read_covariates(layout, of_covariates, rows) if known else None
-    none = np.empty((len(index[rows]), 0))
-    blocks, learnt = learn_channels(
-        layout, declared, rows, straight[1].values if straight else none, sampled.condition
-    )
+    straight, none = None, np.empty((len(index[rows]), 0))
+    others: Floats = none
+    if known or design.conditions:
+        straight = read_covariates(layout, of_covariates, rows, design, label)
+        others = straight[1].values[:, straight[1].scale.sources < len(covariate_labels)]
+    blocks, learnt = learn_channels(layout, declared, rows, others, design.take(rows).condition)
 
     dropped = unusable_channels(learnt, straight and straight[1], inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
     _refuse_few_channels(list(learnt), min_channels, dropped)
     refuse_thin_overlap(learnt)
+    design = replace(design, targets=read_targets(targets, design.conditions, list(learnt)))
     block, adjusted = None, None
     if straight:
-        block, adjusted = shape_covariates(layout, of_covariates, rows, straight, learnt.values())
+        block, adjusted = shape_covariates(
+            layout, of_covariates, rows, design, straight, learnt.values()
+        )
     scales = {name: channel.scale for name, channel in learnt.items()}
     covariate_scale = adjusted.scale if adjusted else None
     values = {name: channel.values for name, channel in learnt.items()}
-    sample = Batch(values, adjusted.values if adjusted else none, sampled)
+    sample = Batch(values, adjusted.values if adjusted else none, design.take(rows))
     cohort = assemble(
         scales, covariate_scale, {n: blocks[n] for n in scales}, block, sample, index, design
     )
@@ -107,6 +118,10 @@ def read_study(
             f"and {len(cohort.covariates)} covariate columns. Group the columns with channels=, "
             "or use fewer covariates."
         )
+    rescaling = None
+    if design.conditions and design.targets is None:  # in experiments, spreads are evidence
+        rescaling = Rescaling.fit(scales, sample, others)
+        cohort = rescaling.applied(cohort)
     seen = [*learnt.values(), *([adjusted] if adjusted else [])]
     gone = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
     if words := sum((x.gap_words for x in (*blocks.values(), block) if x), Counter[str]()):
@@ -115,9 +130,8 @@ def read_study(
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
     key = id if id is None or isinstance(id, list) else str(id)
-    return cohort, Schema(
-        scales, covariate_scale, notes, dropped, key, table, DesignColumns(names, design.conditions)
-    )
+    columns = DesignColumns(names, design.conditions)
+    return cohort, Schema(scales, covariate_scale, notes, dropped, key, table, columns, rescaling)
 
 
 def _select(

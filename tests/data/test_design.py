@@ -52,14 +52,16 @@ def test_a_design_is_read_from_wherever_it_is(form, whole, parts, design, tmp_pa
         "file": (tmp_path / "study.csv", {"channels": "prefix", **OPTIONS}),
     }[form]
     cohort, schema = read_study(data, **options)
-    assert (cohort.names, cohort.covariates) == (("mri", "pet"), ())
+    assert cohort.names == ("mri", "pet")
+    assert [label[-2:] for label in cohort.covariates] == ["=b", "=c"]
     assert_design(cohort.design)
     assert_design(cohort.sample.design)
     state, arrays = schema.state()
     loaded = Schema.from_state(json.loads(json.dumps(state)), arrays)
     again = loaded.prepare(data, options.get("covariates")).cohort
-    assert_allclose(again.sample.channels["pet"], cohort.sample.channels["pet"], atol=1e-9)
     if form not in ("arrays", "series"):
+        assert_allclose(again.sample.channels["pet"], cohort.sample.channels["pet"], atol=1e-9)
+        assert_allclose(again.sample.covariates, cohort.sample.covariates, atol=1e-9)
         assert_design(again.design)
 
 
@@ -83,7 +85,8 @@ def test_every_batch_of_a_large_study_has_its_own_rows_design(whole, monkeypatch
     monkeypatch.setattr(assembly, "SAMPLE_ROWS", 100)
     monkeypatch.setattr(assembly, "_BATCH_CELLS", 1)
     frame = pd.concat([whole] * 3, ignore_index=True).assign(mri_1=lambda t: t.w**2)
-    cohort, _ = read_study(frame, "prefix", column_types={"mri": "continuous"}, **OPTIONS)
+    options = OPTIONS | {"targets": {"a": "pet"}}  # which leave the spreads alone
+    cohort, _ = read_study(frame, "prefix", column_types={"mri": "continuous"}, **options)
     batches = list(cohort.batches())
     assert [len(batch) for batch in (cohort.sample, *batches)] == [100, 64, 64, 52]
     for batch in (cohort.sample, *batches):
@@ -106,6 +109,7 @@ def test_visits_have_a_subject_and_a_time(times, expected, as_column, parts):
     cohort, _ = read_study(data, "prefix", id="patient", time=time)
     assert cohort.names == ("mri", "pet")
     assert_array_equal(cohort.design.subject, 19 - np.arange(60) // 3)
+    assert_array_equal(cohort.design.group, cohort.design.subject)
     assert_allclose(cohort.design.time, np.array(expected)[SITE])
 
 
@@ -122,6 +126,10 @@ def test_visits_have_a_subject_and_a_time(times, expected, as_column, parts):
         ({"groups": np.ones((60, 2))}, "one column"),
         ({"conditions": ["x"] * 58 + ["y"] * 2}, "too few rows in 'y'"),
         ({"conditions": ["x"] * 59 + [" "]}, "missing for 1 row"),
+        ({"targets": {"a": ["mri"]}}, "needs conditions="),
+        ({"conditions": "arm", "targets": ["mri"]}, "must map conditions"),
+        ({"conditions": "arm", "targets": {"d": ["mri"]}}, "Unknown condition 'd' in targets="),
+        ({"conditions": "arm", "targets": {"a": "mir"}}, "Unknown channel 'mir' in targets="),
         ({"time": "w"}, "needs id="),
         ({"id": "family", "time": np.ones(60)}, "one id and time"),
         ({"sample_weight": "mri_1"}, "used twice, by the ids or the design"),
