@@ -13,6 +13,8 @@ MAX_LEVELS = 200
 MAX_SITES = 1000
 #: Cells held in memory at once, as float64.
 MAX_CELLS = 1_000_000_000
+#: Of those, the cells of sparse matrices: 50,000 subjects with 5,000 variable genes.
+MAX_SPARSE_CELLS = 250_000_000
 MAX_TEXT_BYTES = 2_000_000_000
 
 

@@ -1,6 +1,6 @@
 """Assemble blocks and their scales into a cohort."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,72 +10,68 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
+from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
-from mc2vae_plugin.limits import MAX_CELLS, refuse_above
+from mc2vae_plugin.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPARSE_CELLS, refuse_above
 from mc2vae_plugin.reading.table import Numbers, Rows
 
 _BATCH_CELLS = 2_000_000
 
 
-def sample_rows(subjects: int, width: int) -> Rows:
-    """Return the rows of `Cohort.sample`."""
-    cells = min(subjects, SAMPLE_ROWS) * width
-    what = f"cells in the first {SAMPLE_ROWS:,} rows"
-    refuse_above(MAX_CELLS, cells, what, "Keep the most variable columns of the widest channels.")
-    if subjects <= SAMPLE_ROWS:
+def sample_rows(layout: AlignedColumns) -> Rows:
+    """Return the rows of `Cohort.sample`, unless they would not fit in memory."""
+    subjects = len(layout.subjects.index)
+    parts = [part for group in (*layout.channels.values(), layout.covariates) for part in group]
+    width = sum(len(part.labels) for part in parts)
+    sparse = sum(len(part.labels) for part in parts if layout.tables[part.table].sparse)
+    rows, remedy = min(subjects, SAMPLE_ROWS), "Keep the most variable columns."
+    refuse_above(MAX_COLUMNS, width, "columns", remedy)
+    refuse_above(MAX_CELLS, rows * width, f"cells in {rows:,} rows", remedy)
+    refuse_above(MAX_SPARSE_CELLS, rows * sparse, f"sparse cells in {rows:,} rows", remedy)
+    if subjects == rows:
         return slice(None)
-    return np.sort(np.random.default_rng(0).choice(subjects, SAMPLE_ROWS, replace=False))
+    return np.sort(np.random.default_rng(0).choice(subjects, rows, replace=False))
 
 
 def assemble(
-    scales: Mapping[str, ChannelScale],
-    covariate_scale: ChannelScale | None,
-    blocks: Mapping[str, Block],
-    covariate_block: Block | None,
+    scales: Sequence[ChannelScale],
+    blocks: Sequence[Block],
     sample: Batch,
     index: pd.Index,
     design: RowDesign,
 ) -> Cohort:
-    """Return the cohort of `sample`. A channel or covariates without a block are all gaps."""
-    channels = tuple(scale.info for scale in scales.values())
-    covariates = covariate_scale.info.columns if covariate_scale else ()
+    """Return the cohort of `sample`. The scales and blocks include those of any covariates."""
+    channels = tuple(scale.info for scale in scales if scale.columns.channel)
+    covariates = next((s.info.columns for s in scales if not s.columns.channel), ())
     if len(index) == len(sample):
         # The blocks are let go, so that the input can be freed.
         return Cohort(channels, covariates, index, sample, partial(iter, [sample]), design)
-    batches = partial(_stream, scales, covariate_scale, blocks, covariate_block, design)
+    batches = partial(_stream, scales, blocks, design)
     return Cohort(channels, covariates, index, sample, batches, design)
 
 
 def to_batch(
-    scales: Mapping[str, ChannelScale],
-    covariate_scale: ChannelScale | None,
-    cells: Mapping[str, Numbers],
-    covariate_cells: Numbers | None,
-    design: RowDesign,
+    scales: Sequence[ChannelScale], cells: dict[str | None, Numbers], design: RowDesign
 ) -> Batch:
-    """Put cells on the working scale, with gaps for what is not given."""
+    """Put the cells of each block on the working scale, with gaps for a scale that has none."""
     rows = len(next(iter(cells.values())))
-
-    def working(scale: ChannelScale | None, raw: Numbers | None) -> Floats:
-        if scale and raw is not None:
-            return scale.apply(raw)
-        return np.full((rows, len(scale.info.columns) if scale else 0), np.nan)
-
-    channels = {name: working(scale, cells.get(name)) for name, scale in scales.items()}
-    return Batch(channels, working(covariate_scale, covariate_cells), design)
+    channels: dict[str, Floats] = {}
+    covariates: Floats = np.empty((rows, 0))
+    for scale in scales:
+        name, shape = scale.columns.channel, (rows, len(scale.info.columns))
+        values = scale.apply(cells[name]) if name in cells else np.full(shape, np.nan)
+        if name:
+            channels[name] = values
+        else:
+            covariates = values
+    return Batch(channels, covariates, design)
 
 
 def _stream(
-    scales: Mapping[str, ChannelScale],
-    covariate_scale: ChannelScale | None,
-    blocks: Mapping[str, Block],
-    covariate_block: Block | None,
-    design: RowDesign,
+    scales: Sequence[ChannelScale], blocks: Sequence[Block], design: RowDesign
 ) -> Iterator[Batch]:
-    every = [*blocks.values(), *([covariate_block] if covariate_block else [])]
-    size = max(64, _BATCH_CELLS // sum(len(block.labels) for block in every))
-    for k, chunks in enumerate(zip(*(block.stream(size) for block in every), strict=True)):
-        cells, known = dict(zip(blocks, chunks, strict=False)), chunks[-1]
-        own = design.take(slice(k * size, (k + 1) * size))
-        yield to_batch(scales, covariate_scale, cells, known if covariate_block else None, own)
+    size = max(64, _BATCH_CELLS // sum(len(block.labels) for block in blocks))
+    for k, chunks in enumerate(zip(*(block.stream(size) for block in blocks), strict=True)):
+        cells = {block.name: chunk for block, chunk in zip(blocks, chunks, strict=True)}
+        yield to_batch(scales, cells, design.take(slice(k * size, (k + 1) * size)))

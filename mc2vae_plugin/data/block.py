@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.data.columns import FREE_TEXT, Columns, describe_column
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import Selection
+from mc2vae_plugin.data.treatments.codes import Code
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, MAX_SITES, refuse_above
 from mc2vae_plugin.names import listing
@@ -20,18 +21,9 @@ from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, cell_text, level_
 from mc2vae_plugin.reading.table import FrameTable, Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
-#: Marks a column of ids, dates or remarks, which no model can use.
-FREE_TEXT = Categories(())
 _GROUP_NAME = re.compile(
     r"(site|centre|center|hospital|batch|plate|scanner|cohort)([ _.]?(id|no|code|number))?"
 )
-
-
-def describe_column(channel: str | None, label: Hashable) -> str:
-    """Name a column at the start of a message. A covariate has no channel."""
-    if channel is None:
-        return f"Covariate {str(label)!r}"
-    return f"Column {str(label)!r} of channel {channel!r}"
 
 
 @dataclass
@@ -99,8 +91,8 @@ class Block:
         self.name, self.subjects = name, subjects
         self.labels: list[Hashable] = []
         self.categories: dict[int, Categories] = {}
-        #: The cells of text that were read as gaps, counted by their spelling.
-        self.gap_words: Counter[str] = Counter()
+        #: The words that were read as gaps.
+        self.codes: list[Code] = []
         self._parts: list[_Part] = []
 
     def add(
@@ -115,24 +107,29 @@ class Block:
         part, offset = _Part(table, selection.columns, order), len(self.labels)
         self.labels += selection.labels
         self._parts.append(part)
-        as_category = {j for j, kind in declared.types.items() if kind == "categorical"}
+        types = dict(declared.types)
         if fitted is None and self.name is None:
-            coded = (
-                j for j, c in enumerate(selection.columns, offset) if _numbers_groups(table, c)
-            )
-            as_category |= set(coded) - set(declared.types)
-            declared = replace(
-                declared, types=declared.types | dict.fromkeys(as_category, "categorical")
-            )
-        as_text = (~table.numeric[selection.columns]).nonzero()[0] + offset
-        for j in sorted({*as_text.tolist(), *as_category, *(fitted or ())}):
+            coded = (j for j, c in enumerate(part.columns, offset) if _numbers_groups(table, c))
+            types = dict.fromkeys(coded, "categorical") | types
+        as_text = (np.flatnonzero(~table.numeric[part.columns]) + offset).tolist()
+        as_category = (j for j, kind in types.items() if kind == "categorical")
+        for j in sorted({*as_text, *as_category, *(fitted or ())}):
             if offset <= j < len(self.labels):
-                values = table.column(int(selection.columns[j - offset]))
-                part.parsed[j - offset] = (
-                    self._learn(j, values, table.decimal, declared, selection.named)
-                    if fitted is None
-                    else self._match(j, values, table.decimal, declared, fitted.get(j))
-                )
+                cells = table.column(int(part.columns[j - offset])), table.decimal
+                missing = declared.missing_in(j)
+                if fitted is None:
+                    column = self._learn(j, *cells, missing, types.get(j), selection.named)
+                else:
+                    column = self._match(j, *cells, missing, fitted.get(j))
+                part.parsed[j - offset] = column
+
+    def columns(self, declared: Declared) -> Columns:
+        """Describe the columns. They are images if they are all of a stack of them."""
+        table = self._parts[0].table
+        shape = table.image_shape if self.name and len(self.labels) == len(table.labels) else None
+        return Columns(
+            self.name, self.labels, table.named, shape, self.categories, declared.missing
+        )
 
     @property
     def dtypes(self) -> list[Any]:
@@ -149,16 +146,15 @@ class Block:
         return map(_side_by_side, zip(*streams, strict=True))
 
     def _learn(
-        self, j: int, values: "pd.Series[Any]", decimal: str, declared: Declared, named: bool
+        self, j: int, values: Any, decimal: str, missing: set[str], kind: str | None, named: bool
     ) -> Floats:
-        where, kind = describe_column(self.name, self.labels[j]), declared.types.get(j)
-        by_kind = {None: None, "binary": None, "ordinal": None, "categorical": True}
+        where = describe_column(self.name, self.labels[j])
+        categorical = None if kind in (None, "binary", "ordinal") else kind == "categorical"
         # A category of its own adjusts rightly, whether "NA" is a gap or North America.
         keep = GAP_WORDS if self.name is None else ()
-        missing = declared.missing_in(j)
-        cells, found = read_column(values, where, missing, decimal, by_kind.get(kind, False), keep)
-        words = map(cell_text, values[np.isnan(cells)].dropna())
-        self.gap_words.update(word for word in words if word and fold(word) not in missing)
+        cells, found = read_column(values, where, missing, decimal, categorical, keep)
+        words = Counter(filter(None, map(cell_text, values[np.isnan(cells)].dropna())))
+        self.codes += [Code(repr(word), j, count) for word, count in words.items()]
         if found is None:
             return cells
         most = MAX_SITES if self.name is None else MAX_LEVELS
@@ -180,16 +176,11 @@ class Block:
         return cells
 
     def _match(
-        self,
-        j: int,
-        values: "pd.Series[Any]",
-        decimal: str,
-        declared: Declared,
-        known: Categories | None,
+        self, j: int, values: Any, decimal: str, missing: set[str], known: Categories | None
     ) -> Floats:
         where = describe_column(self.name, self.labels[j])
         keep = GAP_WORDS.intersection(map(fold, known.levels if known else ()))
-        missing = declared.missing_in(j) | (GAP_WORDS - keep)
+        missing = missing | (GAP_WORDS - keep)
         cells, found = read_column(values, where, missing, decimal, bool(known), keep)
         if found is None or known is None:
             return cells
@@ -212,9 +203,8 @@ def _numbers_groups(table: Table, column: int) -> bool:
     if not (table.numeric[column] and _GROUP_NAME.fullmatch(fold(table.labels[column]))):
         return False
     values = table.column(column).dropna().astype(float)
-    return bool((values % 1 == 0).all()) and 2 < values.nunique() <= min(
-        MAX_SITES, len(values) // 2
-    )
+    few = 2 < values.nunique() <= min(MAX_SITES, len(values) // 2)
+    return few and bool((values % 1 == 0).all())
 
 
 def _side_by_side(parts: Sequence[Numbers]) -> Numbers:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mc2vae_plugin.data.block import describe_column
+from mc2vae_plugin.data.columns import describe_column
 from mc2vae_plugin.data.learning import ScaledSample
 from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
 from mc2vae_plugin.errors import InputError

@@ -8,11 +8,20 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats, Ints
-from mc2vae_plugin.data.block import describe_column
 from mc2vae_plugin.data.declarations import numeric_codes
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.cells import Categories
 from mc2vae_plugin.reading.table import Numbers
+
+#: Marks a column of ids, dates or remarks, which no model can use.
+FREE_TEXT = Categories(())
+
+
+def describe_column(channel: str | None, label: Hashable) -> str:
+    """Name a column at the start of a message. A covariate has no channel."""
+    if channel is None:
+        return f"Covariate {str(label)!r}"
+    return f"Column {str(label)!r} of channel {channel!r}"
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.block import FREE_TEXT
-from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.block import Block
+from mc2vae_plugin.data.columns import FREE_TEXT
+from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.survey import (
     BINARY,
@@ -32,7 +33,7 @@ from mc2vae_plugin.data.treatments.statistics import ColumnStats, column_stats
 from mc2vae_plugin.data.treatments.tails import OPEN, Tails
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.table import Numbers
+from mc2vae_plugin.reading.table import Rows
 
 _MIN_OBSERVED = 3
 #: No group of real subjects has its median this many standard deviations from the study's mean.
@@ -41,8 +42,9 @@ _USUAL = 5.0
 
 @dataclass(frozen=True)
 class ScaledSample:
-    """A channel's scale, and what was seen on the way."""
+    """A channel's cells and scale, and what was seen on the way."""
 
+    block: Block
     scale: ChannelScale
     #: The sample on the working scale.
     values: Floats
@@ -56,9 +58,10 @@ class ScaledSample:
     far_cells: int = 0
 
 
-def learn_images(columns: Columns, raw: Numbers) -> ScaledSample:
+def learn_images(block: Block, declared: Declared, rows: Rows) -> ScaledSample:
     """Centre each pixel and give all one scale, so that the picture keeps its contrast."""
-    x = np.asarray(columns.without_codes(raw), dtype=float)
+    columns = block.columns(declared)
+    x = np.asarray(columns.without_codes(block.take(rows)), dtype=float)
     columns.refuse_infinities(x)
     stats, width = column_stats(x), x.shape[1]
     spread = np.full(width, np.sqrt(np.mean((stats.spread * stats.varies) ** 2)) or 1.0)
@@ -69,7 +72,9 @@ def learn_images(columns: Columns, raw: Numbers) -> ScaledSample:
         kept=np.arange(width if stats.varies.any() else 0),
         usual=np.repeat([[np.nanmin(stats.low)], [np.nanmax(stats.high)]], width, axis=1),
     )
-    return ScaledSample(scale, scale.apply(x), stats, stats.fingerprints(), np.zeros(width, bool))
+    return ScaledSample(
+        block, scale, scale.apply(x), stats, stats.fingerprints(), np.zeros(width, bool)
+    )
 
 
 def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
@@ -80,10 +85,8 @@ def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
     if ((stats.low < bounds[0]) | (stats.high > bounds[1])).any():
         # One subject who is far out in two columns would make them look like copies.
         cells = (x < bounds[0]) | (x > bounds[1])
-        linear, far = (
-            column_stats(np.where(cells, np.nan, x)),
-            cells.sum(axis=0) * (kinds != RANKED),
-        )
+        linear = column_stats(np.where(cells, np.nan, x))
+        far = cells.sum(axis=0) * (kinds != RANKED)
     fingerprints = linear.fingerprints()
     usable, relations, dropped = _prune(survey, x, linear, fingerprints)
 
@@ -117,7 +120,7 @@ def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
     values = final.standardised(None if usable.all() else scale.kept)
     distinctive = usable & (linear.count > 12 * survey.kurtosis)
     seen = survey.codes, int(far @ usable)
-    return ScaledSample(scale, values, linear, fingerprints, distinctive, *seen)
+    return ScaledSample(survey.block, scale, values, linear, fingerprints, distinctive, *seen)
 
 
 def _fit_scores(x: Floats, kinds: Ints, usable: Bools) -> NormalScores | None:

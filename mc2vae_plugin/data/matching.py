@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
 
-from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.columns import Columns, describe_column
 from mc2vae_plugin.data.grouping import Selection, is_pair, select, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, Tables
 from mc2vae_plugin.errors import InputError
@@ -26,26 +25,22 @@ def match_columns(
     `table_labels` are the labels of the one table that the model was fitted on, if it was.
     """
     own = _own_tables(tables, channels, table_labels)
-    spare = [table for name, table in tables.data.items() if name not in own.values()]
-    own = {
-        name: at
-        for name, at in own.items()
-        if not _continues(channels[name], tables.data[at], spare)
-    }
-    found = {
-        name: [_match_whole(own[name], tables.data[own[name]], channels[name])] for name in own
-    }
-    pool = {name: table for name, table in tables.data.items() if name not in own.values()}
-    if not tables.separate and pool:
-        pool = {name: _labelled(table, table_labels) for name, table in pool.items()}
+    spare = {name: table for name, table in tables.data.items() if name not in own.values()}
+    for table in () if tables.separate else spare.values():
+        _label(table, table_labels)
+    found = {}
     for name, columns in channels.items():
-        if name not in found and (parts := _search(pool, columns, channels)):
+        others = {n: table for n, table in spare.items() if table.channel in (None, name)}
+        if name in own:
+            found[name] = _in_own_table(columns, own[name], tables.data[own[name]], others)
+        elif parts := _by_name(columns, others, required=False):
             found[name] = parts
+    _refuse_shared(found)
     known = _match_covariates(tables, covariates) if covariates else []
     if not covariates and tables.extra and tables.extra.labels and tables.covariate_names is None:
         raise InputError("The model was fitted without covariates. Leave them out.")
     used = {selection.table for group in (*found.values(), known) for selection in group}
-    if tables.separate and (unknown := [name for name in pool if name not in used]):
+    if tables.separate and (unknown := [name for name in spare if name not in used]):
         raise InputError(
             f"The model has no channel {unknown[0]!r}. {suggestion(unknown[0], channels)}"
         )
@@ -73,34 +68,29 @@ def _own_tables(
     return {name: names[found[0]] for name in channels if (found := lookup.find(name))}
 
 
-def _continues(columns: Columns, table: Table, others: Sequence[Table]) -> bool:
-    """Say whether columns that a channel's own table lacks are in other tables."""
-    absent = (x for x in columns.labels if not table.names.find(x)) if columns.named else ()
-    return any(other.names.find(label) for label in (absent if others else ()) for other in others)
-
-
-def _labelled(table: Table, table_labels: Sequence[str] | None) -> Table:
+def _label(table: Table, table_labels: Sequence[str] | None) -> None:
     """Give a bare array the labels of the fitted table."""
     if table.named:
-        return table
+        return
     if table_labels is None or len(table_labels) != len(table.labels):
         remedy = "Pass a mapping from channel names to data"
         if table_labels is not None:
             remedy = f"The model was fitted on {len(table_labels):,}; pass the same ones"
         raise InputError(f"The data has {len(table.labels):,} unnamed columns. {remedy}.")
-    table.labels = table_labels
-    table.names = Names(table_labels)
-    return table
+    table.labels, table.names = table_labels, Names(table_labels)
 
 
-def _match_whole(name: str, table: Table, columns: Columns) -> Selection:
+def _in_own_table(
+    columns: Columns, name: str, table: Table, others: Mapping[str, Table]
+) -> list[Selection]:
+    """Match by position if either side has no names. Named columns may go on in the `others`."""
     if columns.image_shape and table.image_shape != columns.image_shape:
         raise InputError(
             f"Channel {columns.channel!r} was fitted on images of shape {columns.image_shape}, but "
             f"the data has {table.image_shape or (len(table.labels),)}. Pass images of that shape."
         )
     if table.named and (columns.named or all(table.names.find(x) for x in columns.labels)):
-        return select(name, table, _positions(table, table.names, columns, columns.labels))
+        return _by_name(columns, {name: table, **others}, required=True)
     rest = select_rest(name, table)
     where = f"Channel {columns.channel!r} has" if columns.channel else "The covariates have"
     if len(rest.labels) != len(columns.labels):
@@ -114,7 +104,7 @@ def _match_whole(name: str, table: Table, columns: Columns) -> Selection:
             "array, so their order cannot be checked. Pass an array in the fitted order, or fit "
             "on named columns."
         )
-    return rest
+    return [rest]
 
 
 def _in_order(labels: Sequence[Hashable]) -> bool:
@@ -124,72 +114,54 @@ def _in_order(labels: Sequence[Hashable]) -> bool:
     return len(labels) == 1 or (len(steps) == len(labels) and len(set(steps)) == 1)
 
 
-def _search(
-    pool: Mapping[str, Table], columns: Columns, channels: Mapping[str, Columns]
-) -> list[Selection]:
-    """Look for a channel's columns among those of tables that hold several channels."""
-    lookups, homes = {}, dict[Hashable, str]()
-    for name, table in pool.items():
-        if table.channel not in (None, columns.channel):
-            continue
-        paired = any(map(is_pair, table.labels)) and not any(map(is_pair, columns.labels))
-        inner = paired and Names([_within(label, columns.channel) for label in table.labels])
-        names = lookups[name] = inner or table.names
-        hits = [label for label in columns.labels if names.find(label)]
-        others = [
-            c for c in channels.values() if c is not columns and not (paired or table.channel)
-        ]
-        if hits and (rival := next((c for c in others if hits[0] in c.labels), None)):
-            raise InputError(
-                f"Channels {columns.channel!r} and {rival.channel!r} both have a column "
-                f"{str(hits[0])!r}, so {name!r} could mean either. Pass a mapping from the "
-                "model's channel names to data."
-            )
-        homes = dict.fromkeys(hits, name) | homes
-    if not homes:
-        return []
-    first = next(iter(homes.values()))
-    runs = groupby(columns.labels, lambda label: homes.get(label, first))
-    return [select(n, pool[n], _positions(pool[n], lookups[n], columns, run)) for n, run in runs]
-
-
-def _within(label: Hashable, channel: str | None) -> Hashable:
-    return label[1] if is_pair(label) and str(label[0]) == channel else label
-
-
-def _positions(
-    table: Table, names: Names, columns: Columns, labels: Iterable[Hashable]
-) -> list[int]:
-    positions, seen = [], Counter[Hashable]()
-    for label in labels:
-        found = names.find(label)
-        if len(found) <= seen[label]:
-            raise InputError(
-                f"{describe_column(columns.channel, label)} is not in the data, but the model was "
-                f"fitted on it. {suggestion(label, table.labels)} If it was not measured, add it "
-                "as an empty column."
-            )
-        positions.append(found[seen[label]])
+def _by_name(columns: Columns, tables: Mapping[str, Table], required: bool) -> list[Selection]:
+    """Take each column from the first table that has it. All may be absent, unless `required`."""
+    lookups = {name: _names(table, columns) for name, table in tables.items()}
+    places, absent, seen = [], [], Counter[Hashable]()
+    for label in columns.labels:
+        hits = [(name, j) for name, names in lookups.items() for j in names.find(label)]
+        if len(hits) > seen[label]:  # a label that was fitted twice takes its second column
+            places.append(hits[seen[label]])
+        else:
+            absent.append(label)
         seen[label] += 1
-    return positions
+    if absent and (places or required):
+        known = [label for table in tables.values() for label in table.labels]
+        raise InputError(
+            f"{describe_column(columns.channel, absent[0])} is not in the data, but the model was "
+            f"fitted on it. {suggestion(absent[0], known)} If it was not measured, add it as an "
+            "empty column."
+        )
+    runs = groupby(places, lambda place: place[0])
+    return [select(name, tables[name], (j for _, j in run)) for name, run in runs]
+
+
+def _names(table: Table, columns: Columns) -> Names:
+    """Among two-level labels, a channel finds its own columns by their second level."""
+    if not any(map(is_pair, table.labels)) or any(map(is_pair, columns.labels)):
+        return table.names
+    return Names([x[1] if is_pair(x) and str(x[0]) == columns.channel else x for x in table.labels])
+
+
+def _refuse_shared(found: Mapping[str, list[Selection]]) -> None:
+    owners: dict[tuple[str, int], str] = {}
+    for channel, parts in found.items():
+        for part in parts:
+            for j, label in zip(part.columns.tolist(), part.labels, strict=True):
+                if (rival := owners.setdefault((part.table, j), channel)) != channel:
+                    raise InputError(
+                        f"Channels {rival!r} and {channel!r} both have a column {str(label)!r}, so "
+                        f"{part.table!r} could mean either. Pass a mapping from the model's "
+                        "channel names to data."
+                    )
 
 
 def _match_covariates(tables: Tables, columns: Columns) -> list[Selection]:
     """Covariates that are wholly absent are gaps, as a channel would be."""
     if tables.extra is not None and tables.covariate_names is None:
-        return [_match_whole(COVARIATE_TABLE, tables.extra, columns)]
-    searched = {n: t for n, t in tables.all.items() if t.named or not tables.separate}
-    selections, absent = [], []
-    for label in columns.labels if columns.named or tables.covariate_names else ():
-        holders = [name for name, table in searched.items() if table.names.find(label)]
-        if holders:
-            name = max(holders, key=lambda name: searched[name].length)
-            selections.append(select(name, searched[name], searched[name].names.find(label)[:1]))
-        else:
-            absent.append(label)
-    if absent and (selections or tables.covariate_names):
-        raise InputError(
-            f"{describe_column(None, absent[0])} is not in the data, but the model was "
-            "fitted on it. Add it, as an empty column if it is unknown."
-        )
-    return selections
+        return _in_own_table(columns, COVARIATE_TABLE, tables.extra, {})
+    if not (columns.named or tables.covariate_names):
+        return []
+    longest_first = sorted(tables.all.items(), key=lambda item: -item[1].length)
+    searched = {name: table for name, table in longest_first if table.named or not tables.separate}
+    return _by_name(columns, searched, required=bool(tables.covariate_names))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.data.block import Block, describe_column
+from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.columns import describe_column
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS

@@ -8,8 +8,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import ChannelInfo
-from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.columns import Columns, describe_column
 from mc2vae_plugin.data.format1 import FencesAndLogs
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.data.treatments.indicators import Indicators

@@ -100,23 +100,20 @@ class Schema:
             )
             for name in layout.channels
         }
-        given = None
+        design, rows = read_design(layout, names, self.design), sample_rows(layout)
+        given = []
         if known and layout.covariates:
-            given = layout.block(None, Declared(missing=known.missing), known.categories)
-        design = read_design(layout, names, self.design)
+            given = [layout.block(None, Declared(missing=known.missing), known.categories)]
         if self.design.conditions:
-            given = given or Block(None, len(index))
-            add_condition(given, labels, design)
-        rows = sample_rows(len(index), sum(len(block.labels) for block in blocks.values()))
-        cells = {name: block.take(rows) for name, block in blocks.items()}
-        scales = self.scales, self.covariate_scale
-        covariate_cells = given.take(rows) if given else None
-        sample = to_batch(*scales, cells, covariate_cells, design.take(rows))
-        for name, raw in cells.items():
-            refuse_other_units(self.scales[name], raw)
-        if self.covariate_scale and covariate_cells is not None:
-            refuse_other_units(self.covariate_scale, covariate_cells)
-        cohort = assemble(*scales, blocks, given, sample, index, design)
+            given = given or [Block(None, len(index))]
+            add_condition(given[0], labels, design)
+        every, scales = [*blocks.values(), *given], self._all_scales
+        cells = {block.name: block.take(rows) for block in every}
+        sample = to_batch(scales, cells, design.take(rows))
+        for scale in scales:
+            if scale.columns.channel in cells:
+                refuse_other_units(scale, cells[scale.columns.channel])
+        cohort = assemble(scales, every, sample, index, design)
         if self.rescaling:
             cohort = self.rescaling.applied(cohort)
             return RescaledSubjects(self.scales, cohort, blocks, self.rescaling)

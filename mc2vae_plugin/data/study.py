@@ -1,6 +1,5 @@
 """The way in: read a study, check it, and put it on the working scale."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,7 @@ from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.conditions import Rescaling
+from mc2vae_plugin.data.covariates import Covariates
 from mc2vae_plugin.data.declarations import read_declarations
 from mc2vae_plugin.data.design_columns import (
     DesignColumns,
@@ -23,22 +23,12 @@ from mc2vae_plugin.data.design_columns import (
     with_times,
     without_design,
 )
-from mc2vae_plugin.data.grouping import (
-    Selection,
-    find_covariates,
-    group_columns,
-    select_rest,
-)
+from mc2vae_plugin.data.grouping import Selection, find_covariates, group_columns, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, AlignedColumns, Tables, open_input
-from mc2vae_plugin.data.preparation import (
-    learn_channels,
-    notes_on,
-    read_covariates,
-    shape_covariates,
-)
+from mc2vae_plugin.data.preparation import learn_channels, notes_on
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.limits import MAX_COLUMNS, MIN_SUBJECTS, refuse_above
+from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.spelling import fold
 
@@ -75,7 +65,7 @@ def read_study(
     label = names.get("conditions", "(condition)")
     known = [s for s in known if list(map(fold, s.labels)) != [fold(label)]]  # it enters once
     layout = AlignedColumns(tables, selections, known, taken)
-    index = layout.subjects.index
+    index, rows = layout.subjects.index, sample_rows(layout)
     if len(index) < MIN_SUBJECTS:
         raise InputError(
             f"Too few rows: the data has {len(index)} subject(s), and at least {MIN_SUBJECTS} are "
@@ -84,34 +74,25 @@ def read_study(
     labels = {name: [x for s in group for x in s.labels] for name, group in selections.items()}
     covariate_labels = [x for s in known for x in s.labels]
     declared, of_covariates = read_declarations(labels, covariate_labels, missing, column_types)
-    width = len(covariate_labels) + sum(map(len, labels.values()))
-    refuse_above(MAX_COLUMNS, width, "columns", "Use fewer columns.")
-    rows = sample_rows(len(index), width)
     design = read_design(layout, given)
-    straight, none = None, np.empty((len(index[rows]), 0))
-    others: Floats = none
+    adjusted, straight = Covariates(layout, of_covariates, rows, design, label), None
+    others: Floats = np.empty((len(index[rows]), 0))
     if known or design.conditions:
-        straight = read_covariates(layout, of_covariates, rows, design, label)
-        others = straight[1].values[:, straight[1].scale.sources < len(covariate_labels)]
-    blocks, learnt = learn_channels(layout, declared, rows, others, design.take(rows).condition)
+        straight = adjusted.straight
+        others = straight.values[:, straight.scale.sources < len(covariate_labels)]
+    learnt = learn_channels(layout, declared, rows, others, design.take(rows).condition)
 
-    dropped = unusable_channels(learnt, straight and straight[1], inferred)
+    dropped = unusable_channels(learnt, straight, inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
     _refuse_few_channels(list(learnt), min_channels, dropped)
     refuse_thin_overlap(learnt)
     design = replace(design, targets=read_targets(targets, design.conditions, list(learnt)))
-    block, adjusted = None, None
-    if straight:
-        block, adjusted = shape_covariates(
-            layout, of_covariates, rows, design, straight, learnt.values()
-        )
+    shaped = adjusted.shaped(learnt.values()) if straight else None
+    seen = [*learnt.values(), *([shaped] if shaped else [])]
     scales = {name: channel.scale for name, channel in learnt.items()}
-    covariate_scale = adjusted.scale if adjusted else None
     values = {name: channel.values for name, channel in learnt.items()}
-    sample = Batch(values, adjusted.values if adjusted else none, design.take(rows))
-    cohort = assemble(
-        scales, covariate_scale, {n: blocks[n] for n in scales}, block, sample, index, design
-    )
+    sample = Batch(values, shaped.values if shaped else others, design.take(rows))
+    cohort = assemble([x.scale for x in seen], [x.block for x in seen], sample, index, design)
     if len(index) < len(cohort.channels) + len(cohort.covariates) + 3:
         raise InputError(
             f"Too few rows: {len(index)} subjects cannot support {len(cohort.channels)} channels "
@@ -122,15 +103,13 @@ def read_study(
     if design.conditions and design.targets is None:  # in experiments, spreads are evidence
         rescaling = Rescaling.fit(scales, sample, others)
         cohort = rescaling.applied(cohort)
-    seen = [*learnt.values(), *([adjusted] if adjusted else [])]
     gone = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
-    if words := sum((x.gap_words for x in (*blocks.values(), block) if x), Counter[str]()):
-        gone.append(f"Read {words.total():,} cell(s) that say {listing(words)} as missing.")
     notes = (*tables.notes, *layout.subjects.notes, *gone, *notes_on(seen))
     lone = next(iter(tables.data.values()))
     table = None if tables.separate or lone.image_shape else [str(x) for x in lone.labels]
     key = id if id is None or isinstance(id, list) else str(id)
     columns = DesignColumns(names, design.conditions)
+    covariate_scale = shaped.scale if shaped else None
     return cohort, Schema(scales, covariate_scale, notes, dropped, key, table, columns, rescaling)
 
 

@@ -1,27 +1,30 @@
 """Look over one channel's sample: remove its missing codes, and tell each column's kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.block import describe_column
-from mc2vae_plugin.data.columns import Columns
-from mc2vae_plugin.data.declarations import COLUMN_TYPES, with_codes
-from mc2vae_plugin.data.treatments.codes import Code, find_codes, hides_code, zero_filled_rows
+from mc2vae_plugin.data.block import Block
+from mc2vae_plugin.data.columns import describe_column
+from mc2vae_plugin.data.declarations import COLUMN_TYPES, Declared, with_codes
+from mc2vae_plugin.data.treatments.codes import (
+    MOST_LEVELS,
+    find_codes,
+    hides_code,
+    zero_filled_rows,
+)
 from mc2vae_plugin.data.treatments.depth import WIDE, has_depth, look_like_counts
 from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.statistics import column_stats
 from mc2vae_plugin.data.treatments.tails import OPEN, OUTER, OUTER_SCORE, REACH
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.table import Numbers
+from mc2vae_plugin.reading.table import Numbers, Rows
 
 #: `ColumnSurvey.kinds` holds positions in this.
 KINDS = ("", *COLUMN_TYPES)
 UNDECIDED, CONTINUOUS, RANKED, LOG, BINARY, ORDINAL, CENSORED, CATEGORICAL, COUNTS = range(9)
-#: A column with more distinct values than this is continuous.
-MOST_LEVELS = 12
 #: A milder skewness bends no relation enough to matter.
 LEAST_SKEW = 0.25
 #: A floor or a ceiling holds at least this share of the values.
@@ -34,12 +37,12 @@ class ColumnSurvey:
     One thing is left open: whether the `skewed` columns are ranked. Other channels have a say.
     """
 
-    def __init__(
-        self, columns: Columns, raw: Numbers, types: Mapping[int, str], codes: Sequence[Code] = ()
-    ) -> None:
-        self.columns, self.is_covariates, self.codes = columns, columns.channel is None, [*codes]
-        given = columns.without_codes(raw)
-        self._expand(given, types)
+    def __init__(self, block: Block, declared: Declared, rows: Rows) -> None:
+        self.block, self.codes = block, [*block.codes]
+        self.columns = columns = block.columns(declared)
+        self.is_covariates = columns.channel is None
+        given = columns.without_codes(block.take(rows))
+        self._expand(given, declared.types)
         self._measure()
         if np.isinf(self.stats.low).any() or np.isinf(self.stats.high).any():
             columns.refuse_infinities(given)
@@ -128,15 +131,14 @@ class ColumnSurvey:
         if self.columns.categories:
             eligible &= ~np.isin(self.source, list(self.columns.categories))
         eligible &= ~counted | (self.stats.low < 0)
-        # A covariate's 9 gets a term of its own if it needs one, which is right either way.
-        found = find_codes(self.x, self.stats, eligible, scales=not self.is_covariates)
+        found = find_codes(self.x, self.stats, eligible, self.is_covariates)
         found = [code for code in found if float(code.text) < 0 or not counted[code.column]]
         for text, k, cells, certain in found:
             if not certain and self.kinds[k] == UNDECIDED:
                 label = str(self.columns.labels[self.source[k]])
                 raise InputError(
                     f"{describe_column(self.columns.channel, label)} is {text} in {cells:,} "
-                    "row(s), above a short scale, so that could be a value or a code for a gap. "
+                    "row(s), above a few levels, so that could be a value or a code for a gap. "
                     f'Say which, with missing={{"{label}": [{text}]}} or '
                     f'column_types={{"{label}": "ordinal"}}.'
                 )
@@ -164,9 +166,8 @@ class ColumnSurvey:
         pile = np.maximum(*((ranked == at(end)).sum(axis=1) for end in (0 * n, n - 1)))
         outer = np.minimum(np.ceil(OUTER * n).astype(int), (n - 1) // 2)
         low, high = at(outer), at(n - 1 - outer)
-        censored = (pile > np.maximum(np.maximum(3, _PILE * n), 2 * n / levels)) | (low == high).T[
-            0
-        ]
+        censored = pile > np.maximum(np.maximum(3, _PILE * n), 2 * n / levels)
+        censored |= (low == high)[:, 0]
         self.kinds[columns[censored]] = CENSORED
         self.kinds[columns[few]] = np.where(levels[few] == 2, BINARY, ORDINAL)
         # Each side's reach follows its own spread, so that a real, long tail is left alone.

@@ -5,6 +5,7 @@ are added one at a time, as in forward stepwise regression, while the best of th
 some channel's leading components than chance would.
 """
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -103,7 +104,7 @@ class ForwardSelection:
         #: Candidates, with what is left of their squared norms and their products with responses.
         self._pools: list[tuple[Curves | Products, Floats, Floats]] = []
 
-    def run(self, curves: list[Curves], free: Ints) -> Terms | None:
+    def run(self, curves: Iterable[Curves], free: Ints) -> Terms | None:
         """Return the terms that earn their place, among `curves` and products of `free` columns."""
         strongest = sorted(free[np.argsort(-self.strength[free])[:_INTERACTING]].tolist())
         for pool in curves:
@@ -165,11 +166,12 @@ class ForwardSelection:
         """Adjust for a term, unless it turns out to be nothing new."""
         a, b = self.columns[term.a], self.columns[term.b]
         parts = np.array([np.ones(len(a)), a, b, evaluate(term.form, a, b, term.cut, term.edge)])
-        seen = parts[:, ~np.isnan(a + b)]
-        weights = np.append(-np.linalg.lstsq(seen[:3].T, seen[3])[0], 1)
+        seen = parts.compress(~np.isnan(a + b), axis=1)
+        gram = seen @ seen.T
+        weights = np.append(-np.linalg.lstsq(gram[:3, :3], gram[:3, 3], rcond=1e-12)[0], 1)
         weights /= np.std(weights @ seen) + 1e-9 * np.std(seen[3]) + 1e-300
         column = weights @ parts
-        new = np.nan_to_num(column)
+        new = np.where(np.isnan(column), 0.0, column)
         new -= self.basis @ (self.basis.T @ new)
         if new @ new < 1e-3 * len(new):
             return False
@@ -179,7 +181,8 @@ class ForwardSelection:
             overlap = pool.project(new)
             left -= overlap[:, 0] ** 2
             cross -= overlap @ slopes
-        self.basis, self.residuals = np.hstack([self.basis, new]), self.residuals - new @ slopes
+        self.basis = np.vstack([self.basis.T, new.T]).T  # by column, so that it grows by one copy
+        self.residuals -= new * slopes
         self.columns.append(column)
         self.source.append(self.source[term.a])
         self.chosen.append((term, weights))

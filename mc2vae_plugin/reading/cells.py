@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence, Sized
 from dataclasses import dataclass
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,15 @@ _NOTHING = frozenset({"none", "nil", "nd", "n.d.", "n/d"})
 #: These mean "missing" among numbers, but could be a real category.
 _NOT_NUMBERS = _NOTHING | {"-", "--", "---", "–", "—", "..", "...", "unknown", "no data"}
 _NOT_NUMBERS |= {"not available", "not applicable", "not done", "not measured"}
+_NOT_NUMBERS |= {f".{letter}" for letter in ascii_lowercase}  # Stata's and SAS's own gaps
 #: A column of these has no third category.
 _PAIRS = {"yes", "no", "y", "n", "true", "false", "male", "female", "m", "f"}
 #: Fully matches the folded label of a code that is no answer.
 NO_ANSWER = re.compile(
-    r"(-?\d+\W+)?(refus(ed|al)|declined?|(do ?n.?t|do not) know|(prefer|rather) not|no answer"
-    r"|not (applicable|answered|ascertained|asked|known|stated|sure)|unknown|skipped|dk)\b.*"
-    r"|missing( data)?"
+    r"(-?\d+\W+)?(i )?(refus(ed|al)|declined?|unknown|unsure|skipped|dk|(prefer|rather) not"
+    r"|(do|does|did|can) ?n.?t (know|say|choose|remember|answer|apply)|can.t (say|choose|remember)"
+    r"|no (answer|response|opinion|reply)"
+    r"|not (applicable|answered|ascertained|asked|known|reported|stated|sure))\b.*|missing( data)?"
 )
 
 

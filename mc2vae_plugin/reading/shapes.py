@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice, permutations
-from typing import Any
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from mc2vae_plugin.spelling import fold
 
 _FEATURE_NAME = re.compile(
     r"(ensembl|entrez|hgnc|hugo)?[ _.]?(gene|transcript|probe(set)?|protein|peptide|metabolite"
-    r"|lipid|compound|analyte|feature|variable|marker|snp|cpg|otu|asv|taxon|symbol|id_ref)s?"
+    r"|lipid|compound|analyte|feature|variable|test|assay|marker|snp|cpg|otu|asv|taxon|symbol|id_ref)s?"
     r"([ _.]?(ids?|names?|symbol))?"
 )
 _FEATURE = re.compile(
@@ -49,16 +48,17 @@ def refuse_matrix(name: str, table: Table) -> None:
 
 def refuse_features_in_rows(name: str, table: Table) -> None:
     """Raise if the rows are named as features are, or the columns as subjects are."""
-    rows: Any = table.index if table.labelled else None
-    if rows is None and table.named and len(table.labels) > 1 and not table.numeric[0]:
-        rows = table.column(0).rename(str(table.labels[0])) if 0 in table.label_columns else None
-    if rows is None or rows.dtype.kind != "O" or is_id_name(rows.name):
+    if table.index is not None and table.labelled:
+        title, first = table.index.name, table.index[:GLANCE].tolist()
+    elif 0 in table.label_columns and len(table.labels) > 1:
+        title, first = table.labels[0], table.label_columns[0]
+    else:
         return
-    first, columns = list(islice(rows, GLANCE)), table.labels[-GLANCE:]
-    if 2 * len(set(first)) <= len(first) or _all(_SUBJECT, first):
-        return
-    named = _FEATURE_NAME.fullmatch(fold(rows.name)) or _all(_FEATURE, first)
-    if named or (len(table.labels) > GLANCE and _all(_SUBJECT, columns)):
+    words = all(isinstance(label, str) for label in first) and 2 * len(set(first)) > len(first)
+    columns = table.labels[-GLANCE:]
+    transposed = len(columns) == GLANCE and _all(_SUBJECT, columns) and not _all(_SUBJECT, first)
+    features = _FEATURE_NAME.fullmatch(fold(title)) or _all(_FEATURE, first) or transposed
+    if words and features and not is_id_name(title):
         raise InputError(
             f"{name!r} seems to have features in rows ({listing(first, 3)}) and subjects in "
             f"columns ({listing(columns[-3:])}). Transpose it, as pandas does with .T. If the rows "
@@ -79,7 +79,8 @@ def refuse_long_table(name: str, table: Table) -> None:
         values = [j for j in columns if j not in (subject, feature) and table.numeric[j]]
         if table.numeric[feature] or not (crossed and values):
             continue
-        who, what, value = (table.labels[j] for j in (subject, feature, values[-1]))
+        varied = max(values, key=lambda j: table.column(j).nunique())
+        who, what, value = (table.labels[j] for j in (subject, feature, varied))
         named = _FEATURE_NAME.fullmatch(fold(what)) or _VALUE_NAME.fullmatch(fold(value))
         pairs = pd.Index(codes[subject] * (levels[feature] + 1) + codes[feature])
         if (named or len(columns) == 3) and pairs.is_unique:

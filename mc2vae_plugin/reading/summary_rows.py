@@ -49,23 +49,24 @@ def without_summary_rows(table: Table, name: str) -> Table:
 
 
 def _refuse_unlabelled(table: Table, name: str) -> None:
-    """Whatever its label says, and in any language, a row of sums or means shows in its values."""
+    """Whatever its label says, and in any language, a summary row shows in its values."""
     numeric = np.flatnonzero(table.numeric)
     if len(numeric) < 3 or table.length < GLANCE + _LAST:
         return
     values = table.numbers(numeric[:: -(-len(numeric) // 8)], slice(None))  # eight suffice
-    seen = np.isfinite(values)
+    seen, above = np.isfinite(values), values[:-_LAST]
     cells = np.where(seen, values, 0)
     sums, counts = cells.cumsum(axis=0), seen.cumsum(axis=0).clip(1)
     tolerance = _ROUNDING * np.ma.array(cells, mask=~seen)[:-_LAST].std(axis=0).filled(0)
-    for row in range(table.length - _LAST, table.length):
-        close = np.abs([sums[row - 1], sums[row - 1] / counts[row - 1]] - values[row]) < tolerance
-        most = max(2, 0.75 * seen[row].sum())
-        if close.sum(axis=1).max() > most:
-            # Subjects whose gaps were filled with means are alike, and all over the table.
-            twins = (values[:row] == values[row]).sum(axis=1) > most
-            if not twins.any():
-                raise InputError(
-                    f"Data row {row + 1:,} of {name!r} holds the sums or means of the rows above "
-                    "it. Remove the summary rows."
-                )
+    # A real subject may well be at the floor or the ceiling of every item of a short scale.
+    varied = [len(np.unique(column)) > GLANCE for column in above[:1000].T]
+    ends = np.where(varied, [np.fmin.reduce(above), np.fmax.reduce(above)], np.nan)
+    for k in range(len(above), table.length):
+        close = np.abs([sums[k - 1], sums[k - 1] / counts[k - 1], *ends] - values[k]) < tolerance
+        most = max(2, 0.75 * seen[k].sum())
+        # Subjects whose gaps were filled with means are alike, and all over the table.
+        if close.sum(axis=1).max() > most >= (values[:k] == values[k]).sum(axis=1).max():
+            raise InputError(
+                f"Data row {k + 1:,} of {name!r} holds the sums, means or extremes of the rows "
+                "above it. Remove the summary rows."
+            )

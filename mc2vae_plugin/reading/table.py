@@ -43,10 +43,11 @@ class Table(ABC):
     #: False if the labels are mere positions.
     named = True
     image_shape: tuple[int, ...] | None = None
-    #: The decimal mark that the table's file uses; see `cells.decimal_mark`.
+    #: The decimal mark that the table's file uses; see `numbers.decimal_mark`.
     decimal = ""
     #: True if reaching any row costs a pass over the whole table.
     sequential = False
+    sparse = False
     #: Rows of a file that hold nothing.
     blank_rows: Sequence[int] = ()
     notes: tuple[str, ...] = ()
@@ -94,36 +95,32 @@ class Table(ABC):
         return positions if len(positions) <= 2 * edge else [*range(edge), *positions[-edge:]]
 
     @cached_property
-    def named_as_labels(self) -> list[int]:
-        """The columns of words or whole numbers that are named as ids or row labels are."""
-        named = [j for j in self.outer_columns if ROW_LABELS.fullmatch(str(self.labels[j]))]
-        return self._words_or_whole(named)
+    def label_columns(self) -> dict[int, list[Any]]:
+        """The first cells of each outer column that holds words or whole numbers."""
+        outer = np.array(self.outer_columns, dtype=np.intp)
+        numeric, text = outer[self.numeric[outer]], outer[~self.numeric[outer]]
+        heads = {j: self.column(j).iloc[:GLANCE].tolist() for j in text.tolist()}
+        heads = {j: head for j, head in heads.items() if all(map(is_single, head))}
+        if len(numeric):
+            cells = self.numbers(numeric, slice(GLANCE)).T.astype(float)
+            whole = ~(cells > np.floor(cells)).any(axis=1)
+            heads |= zip(numeric[whole].tolist(), cells[whole].tolist(), strict=True)
+        return dict(sorted(heads.items()))
 
     @cached_property
-    def label_columns(self) -> list[int]:
-        """The columns of words or whole numbers, whatever their names."""
-        return self._words_or_whole(self.outer_columns)
-
-    def _words_or_whole(self, positions: Sequence[int]) -> list[int]:
-        columns = np.array(positions, dtype=np.intp)
-        fits = ~self.numeric[columns]
-        fits[fits] = [all(map(is_single, self.column(j).dropna().iloc[:1])) for j in columns[fits]]
-        if (numeric := self.numeric[columns]).any():
-            head = self.numbers(columns[numeric], slice(GLANCE)).astype(float)
-            fits[numeric] = ~(head > np.floor(head)).any(axis=0)
-        return columns[fits].tolist()  # type: ignore[no-any-return]
+    def named_as_labels(self) -> list[int]:
+        """Those of the `label_columns` that are named as ids or row labels are."""
+        return [j for j in self.label_columns if ROW_LABELS.fullmatch(str(self.labels[j]))]
 
     @cached_property
     def _row_labels(self) -> set[int]:
-        named = self.named_as_labels
-        return {j for j in named if is_id_name(self.labels[j]) or self.distinct(j)}
+        return {j for j in self.named_as_labels if is_id_name(self.labels[j]) or self.distinct(j)}
 
     def distinct(self, position: int, share: float = 1) -> bool:
-        """Say whether a column has at least this share of as many values as cells."""
-        if self.numeric[position]:
-            head = self.numbers(np.array([position]), slice(GLANCE)).ravel().tolist()
-            if len(set(head)) < 0.75 * len(head):  # so most columns need not be read whole
-                return False
+        """Say whether one of the `label_columns` has this share of as many values as cells."""
+        head = self.label_columns[position]
+        if self.numeric[position] and len(set(head)) < share * len(head):
+            return False  # so most columns need not be read whole
         values = self.column(position)
         return values.nunique() >= share * values.count() > 0
 
@@ -147,7 +144,7 @@ class ArrayTable(Table):
     def __init__(self, array: Any) -> None:
         width = int(np.prod(array.shape[1:]))
         super().__init__(range(width), array.shape[0], np.broadcast_to(True, width))
-        self.named = False
+        self.named, self.sparse = False, getattr(array, "format", None) == "csr"
         self.image_shape = tuple(array.shape[1:]) if len(array.shape) > 2 else None
         self._array = array
 
@@ -160,10 +157,7 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame, indexed: bool = True) -> None:
         dtypes = frame.dtypes.tolist()
-        kinds = {dtype: dtype.kind in "biuf" for dtype in set(dtypes)}
-        numeric = np.ones(len(dtypes), dtype=bool)
-        if not all(kinds.values()):
-            numeric = np.array([kinds[dtype] for dtype in dtypes])
+        numeric = np.array([dtype.kind in "biuf" for dtype in dtypes], dtype=bool)
         labels: list[Any] = frame.columns.tolist()
         if frame.columns.nlevels == 2:
             # Beside two-level labels, pandas files a plain column under (name, "").
@@ -172,7 +166,7 @@ class FrameTable(Table):
         self.frame = frame
         self.index = frame.index if indexed else None
         self.named = not is_default(frame.columns)
-        self._nullable = not all(isinstance(dtype, np.dtype) for dtype in kinds)
+        self._nullable = not all(isinstance(dtype, np.dtype) for dtype in set(dtypes))
 
     def without(self, rows: Sequence[int], note: str) -> "FrameTable":
         """Return the table without some rows, and a note that says so."""
@@ -193,11 +187,9 @@ class FrameTable(Table):
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
         if self._whole is not None:
             return pick(self._whole, columns, rows)
+        if isinstance(rows, slice):  # a slice comes first, as it copies nothing
+            return self._floats(self.frame.iloc[rows].iloc[:, _as_slice(columns)])
         return self._floats(self.frame.iloc[:, _as_slice(columns)].iloc[rows])
-
-    def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
-        for start in range(0, self.length, size):
-            yield self._floats(self.frame.iloc[start : start + size].iloc[:, _as_slice(columns)])
 
     def column(self, position: int) -> "pd.Series[Any]":
         return self.frame.iloc[:, position]

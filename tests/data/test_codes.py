@@ -61,16 +61,24 @@ def test_a_digit_above_the_scale_of_a_channels_items_is_a_code(top, codes, rng):
     assert f"code {codes[0]} as missing in {codes.count(codes[0])} cell" in notes[0]
 
 
-def test_a_common_9_above_a_lone_scale_must_be_declared():
-    frame = pd.DataFrame({"dose": [0, 1, 2, 9] * 50})
-    with pytest.raises(InputError, match=r'missing={"dose": \[9\]} or column_types={"dose": "ord'):
+def test_a_negative_code_is_known_from_the_other_items():
+    items = np.tile(np.repeat([-1, 1, 2, 3, 4], [2, 3, 50, 90, 55])[:, None], 2)
+    items[:, 1] = np.roll(items[:, 1], 70)
+    assert_array_equal(np.isnan(treat(items)[0]), items == -1)
+
+
+@pytest.mark.parametrize("doses", [[0, 1, 2, 9], [0, 10, 30, 99]])
+def test_a_common_code_above_a_lone_scale_must_be_declared(doses):
+    frame = pd.DataFrame({"dose": doses * 50})
+    with pytest.raises(InputError, match=r'missing={"dose": \[9+\]} or column_types={"dose": "ord'):
         treat(frame)
-    assert np.isnan(treat(frame, missing={"dose": [9]})[0]).sum() == 50
+    assert np.isnan(treat(frame, missing={"dose": doses[-1:]})[0]).sum() == 50
     assert not np.isnan(treat(frame, column_types={"dose": "ordinal"})[0]).any()
 
 
-def test_a_covariate_keeps_every_value_but_a_plain_code(rng):
-    known = pd.DataFrame({"dose": [0, 1, 2, 9] * 50, "age": rng.normal(50, 5, 200)})
+@pytest.mark.parametrize("doses", [[0, 1, 2, 9], [0, 5, 10, 98]])
+def test_a_covariate_keeps_every_value_but_a_plain_code(doses, rng):
+    known = pd.DataFrame({"dose": doses * 50, "age": rng.normal(50, 5, 200)})
     known.loc[:1, "age"] = [5000, -99]
     cohort, _ = read_study(rng.normal(size=(200, 2)), covariates=known)
     assert np.argwhere(np.isnan(cohort.sample.covariates)).tolist() == [[1, 1]]
@@ -85,7 +93,7 @@ def test_a_refusal_is_no_level_of_a_scale(ordered, rng):
     )
     z, _, notes = treat(frame)
     assert_array_equal(np.isnan(z[:, [0, -1]]), picks > 2)
-    assert f"as missing in {(picks > 2).sum()} cell" in notes[0]
+    assert f"Read 'Refused' as missing in {(picks == 4).sum()} cell(s) of '0', '1'." in notes
     assert not np.isnan(treat(frame, column_types={"x": "categorical"})[0]).any()
 
 
@@ -101,7 +109,7 @@ def test_a_like_label_can_be_a_real_answer(column):
 
 
 @pytest.mark.parametrize(
-    "scale", [lambda x: 100 + 10 * x, lambda x: (4 + x).round().clip(0, 7), lambda x: x]
+    "scale", [lambda x: 100 + 10 * x, lambda x: (4 + x).round().clip(0, 7), lambda x: x, np.exp]
 )
 def test_subjects_filled_with_zeros_must_be_declared(scale, rng):
     x = scale(0.8 * rng.normal(size=(600, 1)) + rng.normal(size=(600, 4)))

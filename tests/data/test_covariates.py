@@ -84,7 +84,7 @@ def test_numbered_sites_are_not_a_straight_line(sites, rng):
     effect = rng.normal(size=sites)[site] + (known.age - 50) ** 2 / 300
     schema, left = adjusted(effect, known, rng)
     assert schema.table.treatment.tolist()[-2:] == ["categorical", "continuous"]
-    assert "-99 as missing in 4 cell" in schema.notes[0]
+    assert "'-99' as missing in 4 cell" in schema.notes[0]
     assert left < 0.03
 
 

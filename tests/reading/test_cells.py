@@ -38,7 +38,11 @@ def test_words_that_were_read_as_gaps_are_counted(table):
     table.loc[:3, "pet_1"] = ["not done", "-", "-", None]
     table.loc[9, "site"] = "?"
     notes = read_study(table, GLOBS, covariates=["site"])[1].notes
-    assert "Read 4 cell(s) that say 'not done', '-', '?' as missing." in notes
+    assert notes == (
+        "Read 'not done' as missing in 1 cell(s) of 'pet_1'.",
+        "Read '-' as missing in 2 cell(s) of 'pet_1'.",
+        "Read '?' as missing in 1 cell(s) of 'site'.",
+    )
 
 
 def test_na_beside_codes_like_it_must_be_declared():

@@ -67,12 +67,12 @@ def test_summary_rows_are_no_subjects(form, table, tmp_path):
         assert f"Skipped {len(frame) - 60} summary row(s)" in " ".join(schema.notes)
 
 
-@pytest.mark.parametrize("statistic", ["sum", "mean"])
+@pytest.mark.parametrize("statistic", ["sum", "mean", "min", "max"])
 def test_a_summary_row_shows_in_its_values(statistic, table, tmp_path):
     frame = table.iloc[:, :6].set_axis(IDS)
     frame.loc["Gesamt"] = frame.agg(statistic).round(3)
     frame.to_csv(tmp_path / "a.csv")
-    with pytest.raises(InputError, match=r"row 61 .* sums or means"):
+    with pytest.raises(InputError, match=r"row 61 .* sums, means or extremes"):
         read_study(tmp_path / "a.csv", GLOBS)
 
 

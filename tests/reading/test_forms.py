@@ -170,6 +170,9 @@ BAD = {
     "not understood": lambda t, p: read_study(t, "prefixes"),
     "complex": lambda t, p: read_study({**p, "c": np.ones(60) * 1j}),
     "5 dimensions": lambda t, p: read_study({**p, "c": np.ones((60, 1, 1, 1, 1))}),
+    "900,000,000 sparse cells": lambda t, p: read_study(
+        {name: sparse.csr_array((45_000, 10_000)) for name in "ab"}
+    ),
     "501 channels, and the limit is 500": lambda t, p: read_study(np.ones((30, 501))),
     "the limit is 1,000,000": lambda t, p: read_study({**p, "c": sparse.csr_array((60, 10**7))}),
 }

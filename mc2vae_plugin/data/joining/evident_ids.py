@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, islice
 
 import pandas as pd
 
@@ -71,19 +71,24 @@ def _own_ids(table: Table) -> list[int]:
     first = int(0 in saved)
     if named or table.numeric[first : first + 1].all() or first not in table.label_columns:
         return named
-    words = not any(is_number(str(value)) for value in table.column(first).iloc[:GLANCE])
+    words = not any(is_number(str(value)) for value in table.label_columns[first])
     return [first] if words and table.length > _TELLING_LEVELS and table.distinct(first) else []
 
 
 def _candidates(table: Table) -> dict[int, pd.Index]:
     """Return the columns that could be ids, whatever their names."""
-    columns = sorted(table.bookkeeping()) if table.has_ids else table.label_columns
-    columns = [j for j in columns if not is_saved_index(table.labels[j])]
-    columns = [j for j in columns if table.distinct(j, _DISTINCT)] if len(table.labels) > 1 else []
-    whole = [j for j in columns if table.numeric[j]]
-    if len(whole) > _MOST_IDS or len(whole) == len(table.labels):
-        columns = [j for j in columns if j in table.bookkeeping() or not table.numeric[j]]
-    return {j: pd.Index(table.column(j).dropna()) for j in columns}
+    if len(table.labels) == 1:
+        return {}
+    columns = [j for j in table.label_columns if not is_saved_index(table.labels[j])]
+    named = [j for j in columns if j in table.bookkeeping()]
+    others = [] if table.has_ids else [j for j in columns if j not in named]
+    words = [j for j in others if not table.numeric[j]]
+    found = [j for j in named + words if table.distinct(j, _DISTINCT)]
+    numbers = (j for j in others if table.numeric[j] and table.distinct(j, _DISTINCT))
+    whole = list(islice(numbers, _MOST_IDS + 1))
+    if len(whole) <= _MOST_IDS and len(whole) < len(table.labels):
+        found += whole
+    return {j: pd.Index(table.column(j).dropna()) for j in sorted(found)}
 
 
 def _same_name(

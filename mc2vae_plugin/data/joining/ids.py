@@ -13,7 +13,7 @@ from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.cells import cell_text
 from mc2vae_plugin.reading.row_labels import CODE, is_id_name, is_saved_index
-from mc2vae_plugin.reading.table import GLANCE, Table
+from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold, suggestion
 
 _PLACE = re.compile(r"site|cent(er|re)|clinic|hospital|batch|plate|scanner|school|cohort")
@@ -106,9 +106,8 @@ def _ordered(times: "pd.Series[Any]", label: object) -> "pd.Series[Any]":
 def refuse_repeated_subjects(name: str, table: Table, groups: object, declared: list[Any]) -> None:
     """Raise if a column that nobody `declared` shows that some rows are one subject's."""
     positions = [j for j in table.named_as_labels if not is_saved_index(table.labels[j])]
-    if table.named and len(table.labels) and not table.numeric[0]:
-        codes = all(CODE.fullmatch(str(cell)) for cell in table.column(0).iloc[:GLANCE])
-        positions += [0] * codes
+    if all(CODE.fullmatch(str(cell)) for cell in table.label_columns.get(0, [""])):
+        positions.append(0)
     columns = [pd.Index(table.column(j).dropna(), name=table.labels[j]) for j in positions]
     if isinstance(table.index, pd.MultiIndex):
         levels = [label for label in table.index.names if is_id_name(label)]

@@ -20,6 +20,8 @@ _CODES = np.r_[_LARGE, -_LARGE, -9:-6, -4:0]
 _DIGITS = (7, 8, 9)
 #: These are looked for even between a column's real values.
 _HIDDEN = (-99.0, -999.0, -9999.0)
+#: A column with more distinct values than this is continuous.
+MOST_LEVELS = 12
 #: A value that is seen this often is no accident.
 _REPEATED = 3
 #: A scale ends where this many subjects have one level and none the next. A tail thins out.
@@ -47,21 +49,34 @@ def hides_code(x: Floats, stats: ColumnStats) -> Bools:
     return found
 
 
-def find_codes(x: Floats, stats: ColumnStats, eligible: Bools, scales: bool) -> list[Code]:
-    """Return the codes of the eligible columns. With `scales`, also a 7, 8 or 9 above a scale."""
+def find_codes(x: Floats, stats: ColumnStats, eligible: Bools, covariates: bool) -> list[Code]:
+    """Return the codes of the eligible columns.
+
+    Among `covariates`, a level in doubt is none: it gets a term of its own if it needs one, which
+    is right under both readings.
+    """
     columns = np.flatnonzero(eligible)
     at_end = np.isin([stats.low[columns], stats.high[columns]], [*_CODES, *_DIGITS]).any(axis=0)
     found, above = [], {}
     for j in columns[at_end | hides_code(x, stats)[columns]].tolist():
         values, sizes = np.unique(x[~np.isnan(x[:, j]), j], return_counts=True)
-        coded = np.isin(values, [*_apart(values, sizes), *_among(values, sizes)])
-        found += _listed(j, values[coded], sizes[coded])
+        recurs = bool(np.sum(stats.low == values[0]) > 1)
+        coded = np.isin(values, [*_apart(values, sizes, recurs), *_among(values, sizes)])
+        codes = _listed(j, values[coded], sizes[coded])
         values, sizes = values[~coded], sizes[~coded]
+        for code in codes:
+            # Above a few spaced levels, such as doses of 0, 10 and 30, a 99 may be the next.
+            spaced = len(values) <= MOST_LEVELS and np.ptp(values) > 2 * len(values)
+            step = float(code.text) - values[-1]
+            if not (spaced and step > 0 and code.cells >= _RARE * sizes.sum()):
+                found.append(code)
+            elif not covariates:
+                found.append(code._replace(certain=step > 3 * np.ptp(values)))
         levels = int(np.argmin(np.append(np.diff(values) == 1, False))) + 1
         scale = 1 < levels < len(values) and values[0] in (0, 1)
         if scale and np.isin(values[levels:], _DIGITS).all():
             above[j] = values[levels - 1], _listed(j, values[levels:], sizes[levels:])
-    return found + (_above_scales(x, stats, above) if scales and above else [])
+    return found + (_above_scales(x, stats, above) if above and not covariates else [])
 
 
 def _above_scales(
@@ -109,11 +124,12 @@ def zero_filled_rows(x: Floats, stats: ColumnStats) -> int:
     filled = zeros.all(axis=1)
     if (rows := int(filled.sum())) < least:
         return 0
-    if (stats.low < 0).any():
-        return rows if zeros[~filled].sum() < _RARE * rows else 0
+    # Two or three amounts may be 0 together by right, as a non-smoker's are.
+    if zeros[~filled].sum() < _RARE * rows and (x.shape[1] > 3 or (stats.low < 0).any()):
+        return rows
     # Where 0 is the floor, as of a symptom scale, the others must lie 3 deviations above it.
     totals = np.nanmean(x[~filled & ~np.isnan(x).all(axis=1)], axis=1)
-    return rows if totals.mean() > 3 * totals.std() else 0
+    return rows if np.nanmin(stats.low) >= 0 and totals.mean() > 3 * totals.std() else 0
 
 
 def _listed(column: int, values: Floats, sizes: Ints) -> list[Code]:
@@ -121,7 +137,7 @@ def _listed(column: int, values: Floats, sizes: Ints) -> list[Code]:
     return [Code(cell_text(value), column, cells) for value, cells in pairs]
 
 
-def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
+def _apart(values: Floats, sizes: Ints, recurs: bool) -> Iterator[float]:
     """Yield the codes at either end that stand apart from all other values."""
     is_code = np.isin(values, _CODES)
     for order in (slice(None), slice(None, None, -1)):
@@ -132,13 +148,16 @@ def _apart(values: Floats, sizes: Ints) -> Iterator[float]:
         first, last = np.flatnonzero(~coded)[[0, -1]]
         for k in range(first, 0, -1):
             rest = slice(k, last + 1)
-            if _stands_apart(outward[k - 1], counts[:k].max(), outward[rest], counts[rest]):
+            if _stands_apart(outward[k - 1], counts[:k].max(), outward[rest], counts[rest], recurs):
                 yield from outward[:k]
                 break
 
 
-def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints) -> bool:
-    """Judge a code of `size` cells, given the other values from the nearest onwards."""
+def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints, recurs: bool) -> bool:
+    """Judge a code of `size` cells, given the other values from the nearest onwards.
+
+    It `recurs` if the column's lowest value is that of another column too.
+    """
     if len(rest) < 2:
         return code <= -99 or code >= 999
     gap, step, span = abs(code - rest[0]), np.abs(np.diff(rest)).min(), np.ptp(rest)
@@ -147,8 +166,8 @@ def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints) -> bool:
         spread = np.sqrt(np.cov(rest, fweights=sizes))
         return bool(negative or gap > 3 * span or (repeated and gap > max(3 * step, 2 * spread)))
     # A short code is the only negative value, and either off the grid or beyond a clear void.
-    void = gap < step or sizes[0] * (gap / step - 1) >= _ABRUPT
-    return bool(negative and len(rest) > 2 and void and (repeated or gap > span))
+    void = gap < step or sizes[0] * (gap / step - 1) >= _ABRUPT or (recurs and gap > step)
+    return bool(negative and len(rest) > 2 and void and (repeated or recurs or gap > span))
 
 
 def _among(values: Floats, sizes: Ints) -> Iterator[float]:

@@ -77,8 +77,8 @@ def has_depth(x: Floats, stats: ColumnStats, columns: Bools) -> bool | None:
     factors = range(1, min(4, width // 2) + 1)
     with_depth = min((fit(depth, k - 1) for k in factors[1:]), default=np.inf)
     # A lone factor that raises all columns alike may as well be the latent.
-    without = min(fit(depth, 0), *(fit(depth[:, :0], k) for k in factors))
-    if with_depth + _DECISIVE > without:
+    rivals = [*((depth[:, :0], k) for k in factors), (depth, 0)]
+    if any(with_depth + _DECISIVE > fit(*rival) for rival in rivals):
         return False
     return True if counted else None
 
@@ -100,8 +100,11 @@ def _bic(correlation: Floats, n: int, fixed: Floats, k: int) -> float:
         precision = whiten.T @ whiten
         seen = precision @ correlation @ precision
         # At the optimum, each variance's two terms of the gradient are equal.
-        noise = np.maximum(noise * seen.diagonal() / precision.diagonal(), 1e-6)
-        if d:
-            variance *= np.sum(fixed * (seen @ fixed)) / np.sum(fixed * (precision @ fixed))
+        change = seen.diagonal() / precision.diagonal()
+        growth = np.sum(fixed * (seen @ fixed)) / np.sum(fixed * (precision @ fixed)) if d else 1
+        noise, variance = np.maximum(noise * change, 1e-6), variance * growth
+        # The step would lower the deviance by about this, and later ones by less.
+        if n * (np.sum((change - 1) ** 2) + (growth - 1) ** 2) < 1e-3:
+            break
     deviance = np.sum(precision * correlation) - np.linalg.slogdet(precision)[1]
     return float(n * deviance + np.log(n) * (k * p - k * (k - 1) / 2 + d))
