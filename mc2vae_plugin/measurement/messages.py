@@ -7,24 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.measurement.free_covariance import (
-    Gaussian,
-    Readings,
-    fit_gaussian,
-    unband,
-    weigh_readings,
-)
+from mc2vae_plugin.measurement.free_covariance import Gaussian, Readings, expect, fit_gaussian
 from mc2vae_plugin.model.channel import Message
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.progress import track
 
 #: Evidence this many times as variable as the channel's best says nothing, and counts as absent.
 _USELESS = 1e4
-#: Subjects share a group, and its mean error, if their evidence's variance is within this factor.
-_GROUP_RATIO = 1.5
+#: Subjects whose evidence's variance is within this factor of the best share their mean error.
+_TYPICAL = 1.5
+#: A subject who lacks more covariate columns, as with an unknown site among hundreds, would cost
+#: their cube at every step. Unless most do, such subjects count as having no evidence.
+_MOST_UNKNOWN = 50
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -96,49 +93,48 @@ class CohortMessages:
         scores = self.values[:, : self.blocks[-1].stop].copy()
         for block, precision in zip(self.blocks, self.precisions, strict=True):
             if len(precision) > 1:
-                scores[_banded_errors(precision, precision.shape[1])[1] < 0, block] = np.nan
+                scores[_errors(precision)[1] > _USELESS, block] = np.nan
         return scores
 
     def fit_gaussian(self, weights: Floats) -> Gaussian:
         """Return the joint distribution of the latents and the covariates, over weighted rows."""
-        return fit_gaussian(*self._readings(weights / weights.sum())[:2])
+        readings, used = self._readings()
+        share = weights @ used / weights.sum()
+        fit = fit_gaussian(readings, weights * used / (weights @ used))
+        return fit._replace(precision=share * fit.precision)
 
     def completed(self, gaussian: Gaussian) -> tuple[Floats, Floats]:
         """Return the centred values, with what gaps hide at its expectation, and the covariance
         that they would have without gaps."""
-        values = self.values - gaussian.mean
-        if all(len(precision) == 1 for precision in self.precisions) and not np.isnan(values.sum()):
-            return values, np.linalg.inv(gaussian.precision)
-        readings, least_error, order = self._readings(np.ones(len(values)))
-        total = gaussian.covariance + least_error
-        values[order] = weigh_readings(readings, gaussian.mean, gaussian.covariance)[0] @ total
-        return values, total
+        readings, used = self._readings()
+        values, total = self.values.copy(), gaussian.covariance + readings.error
+        if len(readings.rows):
+            expect(readings, np.ones(len(values)), gaussian.mean, np.linalg.inv(total), values)
+        values[~used] = gaussian.mean
+        return values - gaussian.mean, total
 
-    def _readings(self, weights: Floats) -> tuple[Readings, Floats, Ints | slice]:
-        """Return the rows grouped by their gaps, the least error, and the rows' new order.
+    def _readings(self) -> tuple[Readings, Bools]:
+        """Return the readings, and the rows that are used.
 
         Covariates are readings without error, so their gaps enter the likelihood too.
         """
-        n, width = len(self.values), max(precision.shape[1] for precision in self.precisions)
-        c = self.values[:, self.blocks[-1].stop :]
-        channels = [_banded_errors(precision, width) for precision in self.precisions]
-        least = [errors[np.argmin(errors[:, :, 0].sum(axis=1))] for errors, _ in channels]
-        least_error = np.vstack([*least, np.zeros((c.shape[1], width))])
-        levels = [level for _, level in channels if len(level) > 1]
-        levels += [gaps for gaps in np.isnan(c).T if gaps.any()]
-        if not levels:
-            readings = Readings(self.values, np.array([0, n]), least_error[None], weights)
-            return readings, unband(least_error), slice(None)
-        order = np.lexsort(levels)
-        changes = np.diff(np.array(levels, dtype=np.int8)[:, order], axis=1).any(axis=0)
-        starts = np.concatenate([[0], np.flatnonzero(changes) + 1, [n]])
-        grouped, values = np.tile(least_error, (len(starts) - 1, 1, 1)), self.values[order]
-        for block, (errors, level) in zip(self.blocks, channels, strict=True):
-            if len(errors) > 1:
-                values[level[order] < 0, block] = np.nan
-                totals = np.add.reduceat(errors[order], starts[:-1])
-                grouped[:, block] = totals / np.diff(starts)[:, None, None]
-        return Readings(values, starts, grouped, weights[order]), unband(least_error), order
+        rough, size = np.isnan(self.values), self.values.shape[1]
+        used = rough.sum(axis=1) <= _MOST_UNKNOWN
+        used |= used.mean() < 0.5
+        error = np.zeros((size, size))
+        for block, precision in zip(self.blocks, self.precisions, strict=True):
+            errors, spread = _errors(precision)
+            error[block, block] = errors[spread <= _TYPICAL].mean(axis=0)
+            rough[:, block] = (spread > _TYPICAL)[:, None]
+        rows = np.flatnonzero(rough.any(axis=1) & used)
+        rough, width = rough[rows], max(precision.shape[1] for precision in self.precisions)
+        added = np.zeros((len(rows), self.blocks[-1].stop, width))
+        for block, precision in zip(self.blocks, self.precisions, strict=True):
+            if len(own := np.flatnonzero(rough[:, block.start])):
+                extra = _added_precision(precision[rows[own]], error[block, block])
+                for b in range(extra.shape[1]):
+                    added[own, block.start + b : block.stop, b] = extra.diagonal(-b, 1, 2)
+        return Readings(self.values, error, rows, rough, added), used
 
 
 def as_tensors(batch: Batch, device: torch.device | str) -> tuple[list[Tensor], Tensor]:
@@ -159,15 +155,18 @@ def _join(pieces: Sequence[Floats], lengths: Sequence[int]) -> Floats:
     return np.concatenate(list(map(np.broadcast_to, pieces, shapes)))
 
 
-def _banded_errors(precision: Floats, width: int) -> tuple[Floats, Ints]:
-    """Return a channel's banded error covariances, and their level by subject: -1 if absent."""
+def _errors(precision: Floats) -> tuple[Floats, Floats]:
+    """Return a channel's error covariances, and the scores' variances relative to the least."""
     d = precision.shape[1]
     floored = precision + np.eye(d) * (1e-12 + 1e-14 * precision.max(axis=(1, 2), keepdims=True))
     error = 1 / floored if d == 1 else np.linalg.inv(floored)
-    banded = np.zeros((len(error), d, width))
-    for b in range(d):
-        banded[:, b:, b] = error.diagonal(-b, axis1=1, axis2=2)
-    spread = 1 + banded[:, :, 0].sum(axis=1) / d
-    spread /= spread.min()
-    level = np.where(spread > _USELESS, -1, np.log(spread) // np.log(_GROUP_RATIO))
-    return banded, level.astype(np.int8)
+    spread = 1 + error.trace(axis1=1, axis2=2) / d
+    return error, spread / spread.min()
+
+
+def _added_precision(precision: Floats, typical: Floats) -> Floats:
+    """Return `(precision^-1 - typical)^-1`, (n, d, d), where the precision may be singular."""
+    root = np.linalg.cholesky(typical)
+    shares, axes = np.linalg.eigh(root.T @ precision @ root)
+    shares, axes = shares.clip(0, 0.999), np.linalg.inv(root).T @ axes
+    return np.asarray((axes * (shares / (1 - shares))[:, None]) @ axes.transpose(0, 2, 1))

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS
 from mc2vae_plugin.data.row_design import RowDesign
-from mc2vae_plugin.measurement.free_covariance import Gaussian, weighted_gram
+from mc2vae_plugin.measurement.free_covariance import Gaussian
 from mc2vae_plugin.measurement.messages import CohortMessages
 
 #: How often anyone is found odd by chance, or a latent's extremes are found to show in others.
@@ -53,7 +53,7 @@ def _settle(values: Floats, total: Floats, judged: Ints) -> Floats:
     real = np.zeros(len(judged), dtype=bool)
     for step in range(20):
         centred = values - weights @ values / weights.sum()
-        precision = np.linalg.inv(weighted_gram(centred, weights / weights.sum()) + unseen)
+        precision = np.linalg.inv((centred.T * weights) @ centred / weights.sum() + unseen)
         pulls = centred @ precision
         distance = np.einsum("ij,ij->i", pulls, centred)
         if step == 0 and chdtrc(len(judged), distance.max()) > _ALPHA / n:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -40,17 +42,21 @@ class MultiChannelVAE(nn.Module):
         gaps = c.isnan()
         if not gaps.any():
             return c
-        completed, covariance = c.clone(), self.covariate_covariance
-        for rows in torch.split(
-            gaps.any(dim=1).nonzero()[:, 0], max(2**20 // len(covariance) ** 2, 1)
-        ):
-            seen = (~gaps[rows]).to(c.dtype)
-            known = (
-                covariance * seen[:, :, None] * seen[:, None, :] + (1 - seen + 1e-9).diag_embed()
-            )
-            pull = torch.linalg.solve(known, (c[rows] - self.covariate_mean).nan_to_num())
-            completed[rows] = (self.covariate_mean + pull @ covariance).where(gaps[rows], c[rows])
-        return completed
+        mean, covariance = (
+            self.covariate_mean.cpu().numpy(),
+            self.covariate_covariance.cpu().numpy(),
+        )
+        precision = np.linalg.inv(covariance + 1e-9 * np.eye(len(mean)))
+        rows = gaps.any(dim=1).nonzero()[:, 0]
+        values = c[rows].cpu().numpy()
+        absent = np.isnan(values)
+        pulls = np.where(absent, 0, values - mean) @ precision
+        patterns = pd.Series(map(bytes, np.packbits(absent, axis=1)))
+        for alike in patterns.groupby(patterns).indices.values():
+            columns = np.flatnonzero(absent[alike[0]])
+            cells, known = np.ix_(alike, columns), precision[np.ix_(columns, columns)]
+            values[cells] = mean[columns] - np.linalg.solve(known, pulls[cells].T).T
+        return c.index_put((rows,), c.new_tensor(values))
 
     def evidence(self, xs: Sequence[Tensor], c: Tensor) -> list[Message]:
         """Run each channel's encoder on that channel alone."""

@@ -3,13 +3,13 @@ import copy
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import block_diag
 
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.measurement.calibration import calibrate
-from mc2vae_plugin.measurement.free_covariance import Readings, fit_gaussian
 from mc2vae_plugin.measurement.measure import measure
-from mc2vae_plugin.measurement.messages import as_tensors
+from mc2vae_plugin.measurement.messages import CohortMessages, as_tensors
 from mc2vae_plugin.simulate import Design, simulate
 
 
@@ -24,16 +24,48 @@ def test_em_agrees_with_the_closed_form_for_one_gappy_variable():
     values = values[np.argsort(values[:, 0])]
     x, y = values[:, 0], values[:2000, 1].copy()
     values[2000:, 1] = np.nan
-    readings = Readings(
-        values, np.array([0, 2000, 3000]), np.zeros((2, 2, 1)), np.full(3000, 1 / 3000)
+    fit = CohortMessages(values, [np.full((1, 1, 1), 1e9)], [slice(0, 1)]).fit_gaussian(
+        np.ones(3000)
     )
-    fit = fit_gaussian(readings, np.zeros((2, 2)))
     slope, intercept = np.polyfit(x[:2000], y, 1)
     left = np.var(y - slope * x[:2000])
     assert fit.mean == pytest.approx([x.mean(), intercept + slope * x.mean()], abs=0.01)
     assert fit.covariance[1] == pytest.approx(
         [slope * x.var(), left + slope**2 * x.var()], abs=0.01
     )
+
+
+def test_em_finds_where_the_likelihood_of_uneven_evidence_is_flat(rng):
+    n, blocks = 400, [slice(0, 2), slice(2, 3)]
+    # Typical, noisier, silent about one direction, and absent
+    kinds = np.array([[[9, 2], [2, 6]], [[1, 0.3], [0.3, 0.5]], [[2, 2], [2, 2]], np.zeros((2, 2))])
+    precisions = [kinds[rng.integers(4, size=n)], rng.choice([8, 0.5, 0], (n, 1, 1))]
+    values, weights = rng.normal(size=(n, 4)) @ rng.normal(size=(4, 4)), rng.uniform(1, 3, n)
+    values[:, :3] += rng.normal(size=(n, 3))
+    values[:80, 3] = np.nan
+    fit = CohortMessages(values, precisions, blocks).fit_gaussian(weights)
+    slope, information = np.zeros((4, 4)), np.zeros((4, 4))
+    for i, share in enumerate(weights / weights.sum()):
+        own = block_diag(precisions[0][i], precisions[1][i], 1e7 * (i >= 80))
+        inverse = np.linalg.solve(np.eye(4) + own @ fit.covariance, own)
+        pull = inverse @ np.nan_to_num(values[i] - fit.mean)
+        slope += share * (np.outer(pull, pull) - inverse)
+        information += share * inverse
+    assert fit.precision == pytest.approx(information, abs=0.01 * information.max())
+    assert np.abs(slope).max() < 0.01 * information.max()
+
+
+@pytest.mark.parametrize("sites", [6, 80])
+def test_subjects_of_unknown_site_make_no_link(rng, items, cohort, sites):
+    site = rng.integers(sites, size=3000)
+    s = rng.standard_normal((3000, 3)) + 2 * rng.standard_normal((sites, 1))[site]
+    indicators = np.eye(sites)[site, 1:] - 1 / sites
+    indicators[:600] = np.nan
+    found = measure(cohort(items(s), covariates=indicators))
+    covariance = found.evidence.moments.covariance
+    assert covariance / covariance[0, 0] == pytest.approx(np.eye(3), abs=0.1)
+    completed = found.model.complete_covariates(torch.as_tensor(indicators))
+    assert completed[:600] == pytest.approx(found.model.covariate_mean.expand(600, -1))
 
 
 @pytest.mark.parametrize(
