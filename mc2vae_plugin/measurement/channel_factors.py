@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.measurement.basis import CovariateBasis
 from mc2vae_plugin.measurement.factor_analysis import FactorFit, choose_factors, exact_factors
 from mc2vae_plugin.measurement.wide_factors import WideFit, fit_wide
 from mc2vae_plugin.model.linear_channel import apply_rowwise, project
@@ -15,47 +16,6 @@ from mc2vae_plugin.spectrum import noise_edge
 
 #: Past this many columns, or half as many as subjects, no covariance matrix is formed.
 MAX_NARROW = 120
-
-
-@dataclass(frozen=True)
-class CovariateBasis:
-    """The intercept and covariates of the subjects who have a channel."""
-
-    #: Which subjects those are, or None for all.
-    rows: Tensor | None
-    #: The square roots of their weights, (n, 1), or None if all weigh 1.
-    root_weights: Tensor | None
-    matrix: Tensor  # (n, 1 + q)
-    solver: Tensor  # its weighted pseudo-inverse, (1 + q, n)
-    #: The subjects' total weight, less the coefficients spent on the covariates.
-    freedom: float
-
-    @classmethod
-    def of(
-        cls, covariates: Tensor, rows: Tensor | None = None, weights: Tensor | None = None
-    ) -> "CovariateBasis":
-        """Return the basis of the given rows of complete covariates."""
-        if rows is not None:
-            covariates, weights = covariates[rows], None if weights is None else weights[rows]
-        matrix = torch.cat([covariates.new_ones(len(covariates), 1), covariates], dim=1)
-        weighted = matrix.T if weights is None else matrix.T * weights
-        gram = weighted @ matrix
-        inverse = torch.linalg.pinv(gram, hermitian=True, rtol=1e-10)
-        freedom = float(gram[0, 0]) - round(float((inverse * gram).sum()))
-        roots = None if weights is None else weights.sqrt()[:, None]
-        return cls(rows, roots, matrix, inverse @ weighted, freedom)
-
-    def select(self, values: Tensor) -> Tensor:
-        """Keep the rows of the subjects who have the channel."""
-        return values if self.rows is None else values[self.rows]
-
-    def weigh(self, values: Tensor) -> Tensor:
-        """Scale those subjects' rows so that plain products of columns are weighted sums."""
-        return values if self.root_weights is None else values * self.root_weights
-
-    def unweigh(self, values: Tensor) -> Tensor:
-        """Invert `weigh`."""
-        return values if self.root_weights is None else values / self.root_weights.clamp_min(1e-9)
 
 
 @dataclass(frozen=True)
@@ -113,35 +73,39 @@ def is_wide(x: Tensor, basis: CovariateBasis) -> bool:
 
 def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> ChannelFactors:
     """Fit `least` factors or more to columns `x` (n, p), by EM over their gaps."""
-    n, noise = basis.freedom, None
-    gaps = x.isnan() if x.sum().isnan() else None
-    filled = x if gaps is None else torch.where(gaps, x.nanmean(dim=0).nan_to_num(), x)
-    # What the covariance of `filled` lacks: its diagonal alone for a wide channel.
+    n, matrix, noise, observed = basis.freedom, basis.matrix, None, None
+    # What the covariance lacks while gaps hold expectations: its diagonal alone for a wide channel.
     unseen: Tensor | float = 0.0
-    if gaps is not None:
-        hidden = basis.weigh(gaps.to(x.dtype))
+    if x.sum().isnan():
+        gaps = x.isnan()
+        rows, observed = (
+            gaps.any(dim=1).nonzero()[:, 0],
+            1 - gaps.double().mean(dim=0).cpu().numpy(),
+        )
+        gappy, hidden = x[rows], basis.weigh(gaps.to(x.dtype))[rows]
+        x = torch.where(gaps, x.nanmean(dim=0).nan_to_num(), x)
         unseen = hidden.square().sum(dim=0) / n / 2
         unseen = unseen if wide else unseen.diag()
     for _ in range(100):
-        coefficients = basis.solver @ filled
-        centred = torch.addmm(filled, basis.matrix, coefficients, alpha=-1)
+        coefficients = basis.inverse @ (matrix.T @ basis.weigh(basis.weigh(x)))
+        centred = torch.addmm(x, matrix, coefficients, alpha=-1)
         residual = basis.weigh(centred)
         fit: FactorFit | WideFit
         if wide:
-            covariance, fit = None, fit_wide(residual, basis.weigh(basis.matrix), n, unseen, least)
+            covariance, fit = None, fit_wide(residual, basis.weigh(matrix), n, unseen, least)
         else:
             covariance = (residual.T @ residual / n + unseen).cpu().numpy()
             fit = choose_factors(covariance, n, least, noise)
-        if gaps is None:
+        if observed is None:
             break
-        baseline = filled - centred
-        expected, unseen = _expect_gaps(x - baseline, hidden, fit, n)
-        previous, filled = filled, torch.where(gaps, baseline + expected, x)
+        previous = x[rows]
+        baseline = previous - centred[rows]
+        expected, unseen = _expect_gaps(gappy - baseline, hidden, fit, n)
+        x[rows] = filled = torch.where(gappy.isnan(), baseline + expected, gappy)
         # Stop when the gaps move the moments by well under their sampling error.
         if float((filled - previous).square().sum()) < 2e-3 * x.shape[1]:
             break
         noise = fit.noise
-    observed = None if gaps is None else 1 - gaps.double().mean(dim=0).cpu().numpy()
     return ChannelFactors(basis, coefficients, residual, covariance, fit, observed)
 
 
@@ -161,7 +125,7 @@ def _expect_gaps(
     if isinstance(fit, WideFit):
         return expected, own / n
     total = own.diag()
-    for rows in torch.split(hidden.any(dim=1).nonzero()[:, 0], 4096):
-        unseen = hidden[rows, None, :] * loadings.T  # (rows, k, p)
-        total += unseen.flatten(0, 1).T @ (cov[rows] @ unseen).flatten(0, 1)
+    for part, doubt in zip(hidden.split(4096), cov.split(4096), strict=True):
+        unseen = part[:, None, :] * loadings.T  # (rows, k, p)
+        total += unseen.flatten(0, 1).T @ (doubt @ unseen).flatten(0, 1)
     return expected, total / n

@@ -37,19 +37,16 @@ class CrossMoments:
         widths = np.array([0 if c.covariance is None else len(c.covariance) for c in channels])
         order = np.sort(widths)
         by_column = (widths > 0) & (widths <= order[order.cumsum() <= _MOST_COLUMNS][-1])
-        blocks, present = [], channels[0].residual.new_zeros(n, len(channels), dtype=torch.float32)
+        counts = np.where(by_column, widths, [channel.loadings.shape[1] for channel in channels])
+        parts = [slice(*pair) for pair in pairwise(accumulate(counts.tolist(), initial=0))]
+        values = channels[0].residual.new_zeros(n, parts[-1].stop, dtype=torch.float32)
+        present = values.new_zeros(n, len(channels))
         for m, channel in enumerate(channels):
-            block, basis = _readings(channel, by_column[m]).float(), channel.basis
+            basis, readings = channel.basis, _readings(channel, by_column[m])
             rows = slice(None) if basis.rows is None else basis.rows
-            present[rows, m] = basis.weigh(basis.matrix[:, :1])[:, 0].float()
-            if basis.rows is not None:
-                block = block.new_zeros(n, block.shape[1]).index_put((basis.rows,), block)
-            blocks.append(block)
-        values = torch.cat(blocks, dim=1)
-        gram, together = (_gram(part) for part in (values, present))
-        ends = accumulate((block.shape[1] for block in blocks), initial=0)
-        parts = [slice(*pair) for pair in pairwise(ends)]
-        return cls(values, gram, np.maximum(together, 1), parts, by_column)
+            values[rows, parts[m]] = readings if basis.rows is None else readings.float()
+            present[rows, m] = 1 if basis.root_weights is None else basis.root_weights[:, 0].float()
+        return cls(values, _gram(values), np.maximum(_gram(present), 1), parts, by_column)
 
     def scorer(self, m: int, channel: ChannelFactors) -> Floats:
         """Return the weights of channel m's readings that score its factors without bias."""

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from torch import Tensor
 
 from mc2vae_plugin.arrays import Floats, Ints
-from mc2vae_plugin.measurement.channel_factors import CovariateBasis
+from mc2vae_plugin.measurement.basis import CovariateBasis
 from mc2vae_plugin.measurement.cross_moments import ROUNDING, CrossMoments
 from mc2vae_plugin.model.curves import bend_basis
 from mc2vae_plugin.spectrum import noise_edge
@@ -87,10 +87,11 @@ class Predictors:
         for j in range(1, count):
             u, z = variates[:, j], instruments[:, j]
             link, leverage = u @ z, u * u / (u @ u)
-            variance = (u * (z - u * link / (u @ u)) / (1 - leverage)).square().sum()  # HC3
-            if link**2 > noise_edge(size - j, pairs.predictors - j, margin=2) * variance:
-                curve, terms = _curve(basis, variates[:, kept], u)
-                if curve @ z < (_CURVE_SHARE + terms / basis.freedom) * link:
+            terms = u * (z - u * link / (u @ u)) / (1 - leverage)  # HC3
+            terms = terms if basis.groups is None else basis.groups.bincount(terms)
+            if link**2 > noise_edge(size - j, pairs.predictors - j, margin=2) * (terms @ terms):
+                curve, spent = _curve(basis, variates[:, kept], u)
+                if curve @ z < (_CURVE_SHARE + spent / basis.freedom) * link:
                     kept.append(j)
         return kept
 
@@ -110,10 +111,10 @@ class Predictors:
 
 def _curve(basis: CovariateBasis, earlier: Tensor, variate: Tensor) -> tuple[Tensor, int]:
     """Return the spline of the earlier variates that fits this one best, and its terms."""
-    earlier = basis.unweigh(earlier)
+    earlier, matrix = basis.unweigh(earlier), basis.matrix
     # The variates lack the covariates' part, which a bend multiplies with the rest.
-    slanted = (earlier[:, :, None] * basis.matrix[:, None]).flatten(1)
-    terms = torch.cat([basis.matrix[:, :1], slanted, bend_basis(earlier).flatten(1)], dim=1)
+    slanted = (earlier[:, :, None] * matrix[:, None]).flatten(1)
+    terms = torch.cat([matrix[:, :1], slanted, bend_basis(earlier).flatten(1)], dim=1)
     terms = basis.weigh(terms)
     fitted: Tensor = terms @ (
         torch.linalg.pinv(terms.T @ terms, hermitian=True) @ (terms.T @ variate)

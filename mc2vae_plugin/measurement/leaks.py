@@ -23,8 +23,6 @@ from mc2vae_plugin.measurement.sparse_fit import Image, select_cells
 
 #: The chance of a false leak, of each kind, in a study.
 _ALPHA = 0.05
-#: A leak that correlates less than this harms no score, however large the study.
-_LEAST_CORRELATION = 0.03
 #: No loading can be seen on a latent unless the channel's own leave this much of its variance.
 _LEAST_DISTINCT = 0.2
 
@@ -61,33 +59,34 @@ def find_leaks(
     encoder, owner, parts = residuals.encoder, residuals.owner, cross.parts
 
     with_scores, shared = residuals.with_scores.copy(), np.zeros((len(owner), len(owner)))
-    for a, b, theta in _shared_errors(residuals):
+    for a, b, sizes in _shared_errors(residuals):
+        theta = sizes * np.outer(residuals.noise_sd[a], residuals.noise_sd[b])
         with_scores[parts[a]] -= residuals.strippers[a] @ theta @ encoder[parts[b]]
         with_scores[parts[b]] -= residuals.strippers[b] @ theta.T @ encoder[parts[a]]
         shared += encoder[parts[a]].T @ theta @ encoder[parts[b]]
-        for j, k in np.argwhere(theta):
-            size = theta[j, k] / math.sqrt(decoders[a].noise[j] * decoders[b].noise[k])
+        for j, k in np.argwhere(sizes):
             names = infos[a].name, infos[a].columns[j], infos[b].name, infos[b].columns[k]
-            leaks.append(Leak(*names, float(np.clip(size, -1, 1))))
+            leaks.append(Leak(*names, float(sizes[j, k])))
     shared += shared.T
 
     total = encoder.T @ cross.gram @ encoder / cross.together[np.ix_(owner, owner)]
     latent = np.where(owner[:, None] == owner, np.eye(len(owner)), total - shared)
     mixing = np.zeros_like(shared)
+    # What an arm of a trial does to one column, it does to the channel.
+    arms = np.array([info.discrete and d.exact for info, d in zip(infos, decoders, strict=True)])
     # Bends relate all of a channel's residuals to other latents, which no few loadings describe.
     for a in (m for m in residuals.strippers if not decoders[m].bent):
         # A loading on the part of another latent that s_a predicts is in W. The rest is u = H s.
         rest = np.eye(len(owner)) - latent * (owner == a)
         spread = np.einsum("ij,ij->i", rest @ latent, rest)
-        others = np.flatnonzero((owner != a) & (spread > _LEAST_DISTINCT))
-        rest = rest[others]
-        loadings = _cross_loadings(residuals, a, others, with_scores, rest, latent, total)
-        mixing[owner == a] = decoders[a].reader.T @ loadings @ rest
-        for j, k in np.argwhere(loadings):
-            size = loadings[j, k] * math.sqrt(spread[others[k]] / decoders[a].noise[j])
-            other = infos[owner[others[k]]].name
-            size = float(np.clip(size, -1, 1))
-            leaks.append(Leak(infos[a].name, infos[a].columns[j], other, None, size))
+        others = np.flatnonzero((owner != a) & (spread > _LEAST_DISTINCT) & ~arms[owner])
+        rest, unit = rest[others], np.outer(residuals.noise_sd[a], spread[others] ** -0.5)
+        sizes = _cross_loadings(residuals, a, others, with_scores, rest, latent, total, unit)
+        mixing[owner == a] = decoders[a].reader.T @ (sizes * unit) @ rest
+        # A column's loadings on several latents of a channel are one leak, named by the largest.
+        found = sorted(np.argwhere(sizes).tolist(), key=lambda cell: abs(sizes[*cell]))
+        for (j, b), size in {(j, owner[others[k]]): sizes[j, k] for j, k in found}.items():
+            leaks.append(Leak(infos[a].name, infos[a].columns[j], infos[b].name, None, float(size)))
     if not leaks:
         return None
     leaks.sort(key=lambda leak: -abs(leak.correlation))
@@ -101,6 +100,7 @@ class _Residuals:
     def __init__(self, decoders: Sequence[Decoder], cross: CrossMoments) -> None:
         self.cross, members = cross, np.arange(len(decoders))
         self.strippers = {m: d.stripper for m, d in enumerate(decoders) if d.stripper is not None}
+        self.noise_sd = [np.sqrt(decoder.noise) for decoder in decoders]
         self.channel = np.repeat(members, [len(decoder.reader) for decoder in decoders])  # (P,)
         self.owner = np.repeat(members, [decoder.reader.shape[1] for decoder in decoders])  # (D,)
         self.encoder = np.zeros((len(self.channel), len(self.owner)))
@@ -122,27 +122,25 @@ class _Residuals:
 
 
 def _shared_errors(residuals: _Residuals) -> Iterator[tuple[int, int, Floats]]:
-    """Yield the pairs of channels that share errors, with the errors' covariance Theta (p, p')."""
+    """Yield the pairs of channels that share errors, with the errors' correlations, (p, p')."""
     covariance, parts = residuals.covariance, residuals.cross.parts
     variance = np.outer(covariance.diagonal(), covariance.diagonal()) / residuals.counts
     entry = chdtri(1, _ALPHA / math.comb(residuals.n_columns, 2))
     suspects = residuals.channel[np.argwhere(covariance**2 > entry * variance + 1e-12)]
     for a, b in sorted(set(map(tuple, suspects[suspects[:, 0] < suspects[:, 1]].tolist()))):
         cells, sides = (parts[a], parts[b]), (residuals.strippers[a], residuals.strippers[b])
-        least = residuals.cross.together[a, b] * _LEAST_CORRELATION**2
-        prices = partial(_error_prices, entry, least)
-        yield a, b, select_cells(Image(covariance[cells], *sides, variance[cells]), prices)
+        unit = np.outer(residuals.noise_sd[a], residuals.noise_sd[b])
+        image = Image(covariance[cells], *sides, variance[cells], unit)
+        yield a, b, select_cells(image, partial(_error_prices, entry))
 
 
-def _error_prices(
-    entry: float, least: float, rows: list[int], columns: list[int], z: Floats
-) -> Floats:
+def _error_prices(entry: float, rows: list[int], columns: list[int], z: Floats) -> Floats:
     """Pair each column with at most one other, as the items of two visits pair off.
 
     Once two channels share an error, only their remaining cells count towards multiplicity.
     """
     remaining = max((len(z) - len(rows)) * (len(z.T) - len(rows)), 1)
-    price = max(chdtri(1, _ALPHA / remaining) if rows else entry, least)
+    price = chdtri(1, _ALPHA / remaining) if rows else entry
     # Few columns cannot tell two positive covariances from one negative, which is rarer.
     prices = price * np.where(z > 0, 1.0, 2.0)
     prices[rows] = prices[:, columns] = np.inf
@@ -157,8 +155,9 @@ def _cross_loadings(
     rest: Floats,
     latent: Floats,
     total: Floats,
+    unit: Floats,
 ) -> Floats:
-    """Return the loadings, (p, others), of channel a's columns on `rest @ s`."""
+    """Return the loadings, (p, others), of channel a's columns on `rest @ s`, in `unit`s."""
     part, stripper = residuals.cross.parts[a], residuals.strippers[a]
     # Most columns must be sound, or the latent itself could as well be the leak.
     most_rows = (len(stripper) - np.count_nonzero(residuals.owner == a)) // 2
@@ -168,7 +167,7 @@ def _cross_loadings(
     thinning = n / residuals.cross.together[a, residuals.owner[others]]
     signal, noise = rest @ latent @ rest.T, rest @ total @ rest.T
     noise += np.diag(noise.diagonal() * (thinning - 1))
-    price = max(chdtri(1, _ALPHA / (residuals.n_columns * len(total))), n * _LEAST_CORRELATION**2)
+    price = chdtri(1, _ALPHA / (residuals.n_columns * len(total)))
     observed, spread = with_scores[part] @ rest.T, residuals.covariance.diagonal()[part] / n
     # A loading shows nearly as well in its own latent's score, which is quicker to test.
     if (observed**2 < price / 2 * np.outer(spread, noise.diagonal())).all():
@@ -182,4 +181,4 @@ def _cross_loadings(
         open_rows = (uses == 1) | ((uses == 0) & (np.count_nonzero(uses) < most_rows))
         return np.where(open_rows, price, np.inf)[:, None]
 
-    return select_cells(Image(observed @ gain, stripper, right, variance), prices)
+    return select_cells(Image(observed @ gain, stripper, right, variance, unit), prices)

@@ -73,8 +73,9 @@ def fit_decoder(sharing: Sharing, option: ChannelOptions, by_column: bool) -> De
     error_sd = np.sqrt(sum(np.square(doubt) for doubt in doubts)) * (not own.exact)
     coefficients = own.coefficients.cpu().numpy()
     if option.reliability is not None:
-        effect = own.basis.matrix @ own.coefficients @ own.residual.new_tensor(split.encoder[:, 0])
-        split, error_sd[0] = _with_reliability(split, option.reliability, float(effect.var())), 0
+        effects, gram = coefficients @ split.encoder[:, 0], own.basis.gram.cpu().numpy()
+        explained = effects @ gram @ effects / gram[0, 0] - (effects @ gram[0] / gram[0, 0]) ** 2
+        split, error_sd[0] = _with_reliability(split, option.reliability, explained), 0
 
     shared, private, noise, encoder, error = split
     # A covariate's effect along the loadings belongs to the latent, not to the columns.

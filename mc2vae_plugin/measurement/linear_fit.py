@@ -10,7 +10,8 @@ from torch import Tensor
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse, is_wide
+from mc2vae_plugin.measurement.basis import CovariateBasis
+from mc2vae_plugin.measurement.channel_factors import analyse, is_wide
 from mc2vae_plugin.measurement.cross_moments import CrossMoments
 from mc2vae_plugin.measurement.leaks import Leakage, find_leaks
 from mc2vae_plugin.measurement.linear_decoder import fit_decoder
@@ -41,19 +42,26 @@ def fit_linear_channels(
 ) -> LinearFit:
     """Learn the decoders from the cohort's sample, whose rows have these robustness weights."""
     xs, c = as_tensors(cohort.sample, device)
-    weights = row_weights(cohort.sample.design, robustness)
-    bases = _bases(xs, c, None if (weights == 1).all() else c.new_tensor(weights))
-    factors = []
+    design, known, factors = cohort.sample.design, ~c.isnan().any(dim=1), []
+    weights = row_weights(design, robustness)
+    groups = design.subject if design.group is None else design.group
+    everyone = CovariateBasis.of(
+        c.nan_to_num(),
+        None if (weights == 1).all() else c.new_tensor(weights),
+        None if groups is None else torch.tensor(groups, device=device),
+    )
     for m in track(range(len(xs)), "Finding factors"):
-        x, basis, least = bases[m].select(xs[m]), bases[m], options[m].latents or 1
+        basis = everyone.within(_teachers(xs[m], known))
+        x, least = basis.select(xs[m]), options[m].latents or 1
         if basis.freedom < _MIN_FREEDOM + least:
             raise InputError(
                 f"Channel {cohort.names[m]!r} has {len(x)} subjects, too few for {least} latent(s) "
                 f"beside {c.shape[1]} covariate column(s). Add subjects, use fewer covariates or "
                 "leave the channel out."
             )
-        own = analyse(x, basis, is_wide(x, basis), least)
-        block = own.covariance is not None and (_exclusive(x) or is_block(own))
+        wide = is_wide(x, basis)
+        own = analyse(x, basis.deflated(x, wide), wide, least)
+        block = not wide and (is_block(own) or (cohort.channels[m].discrete and _exclusive(x)))
         factors.append(own.as_block() if block else own)
     cross = CrossMoments.of(factors, len(c))
     sharings = find_sharing(factors, cross, options)
@@ -70,25 +78,15 @@ def fit_linear_channels(
 def _exclusive(x: Tensor) -> bool:
     """Tell whether the columns indicate the levels of one category, of which a subject has one."""
     # Centred indicators are positive only at their level.
-    return all(bool((part > 0).sum(dim=1).max() <= 1) for part in (x[:20], x))
+    return bool((x > 0).sum(dim=1).max() <= 1)
 
 
-def _bases(xs: list[Tensor], c: Tensor, weights: Tensor | None) -> list[CovariateBasis]:
-    """Return each channel's basis, over the subjects from whom its decoder is learnt.
+def _teachers(x: Tensor, known: Tensor) -> Tensor:
+    """Return the subjects from whom a channel's decoder is learnt, (n,).
 
     An unknown covariate would pass for a factor that all channels share, so subjects who lack one
     wait until the evidence is gathered, unless they are most of the cohort.
     """
-    known = ~c.isnan().any(dim=1)
-    c = c.nan_to_num()
-    everyone, complete = CovariateBasis.of(c, None, weights), bool(known.all())
-    bases = []
-    for x in xs:
-        if complete and not x.sum().isnan():
-            bases.append(everyone)
-            continue
-        rows = ~x.isnan().all(dim=1)
-        if int((rows & known).sum()) >= min(int(rows.sum()) / 3, 500):
-            rows = rows & known
-        bases.append(everyone if rows.all() else CovariateBasis.of(c, rows, weights))
-    return bases
+    rows = ~x.isnan().all(dim=1) if x[:, 0].sum().isnan() else torch.ones_like(known)
+    both = rows & known
+    return both if int(both.sum()) >= min(int(rows.sum()) / 3, 500) else rows

@@ -40,7 +40,7 @@ def items(rng):
 def cohort():
     """Wrap standardised columns, so that no treatment of the data comes between."""
 
-    def wrap(data, weight=None, discrete=(), covariates=None):
+    def wrap(data, weight=None, discrete=(), covariates=None, group=None):
         data = {name: pd.DataFrame(x).astype(float) for name, x in data.items()}
         channels = {name: ((x - x.mean()) / x.std()).to_numpy() for name, x in data.items()}
         infos = tuple(
@@ -49,6 +49,8 @@ def cohort():
         )
         c = np.empty((len(data[infos[0].name]), 0)) if covariates is None else covariates
         labels = tuple(map(str, range(c.shape[1])))
-        return Cohort.from_batch(Batch(channels, c, RowDesign(weight=weight)), infos, labels)
+        return Cohort.from_batch(
+            Batch(channels, c, RowDesign(group=group, weight=weight)), infos, labels
+        )
 
     return wrap

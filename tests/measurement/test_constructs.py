@@ -67,7 +67,9 @@ def test_unrelated_columns_are_a_block_that_keeps_its_links(rng, items, cohort, 
 def test_a_category_is_exact_although_its_indicators_correlate(rng, items, cohort):
     diet = rng.choice(3, N, p=[0.35, 0.33, 0.32])
     effect = 0.2 * (diet == 1) - 0.2 * (diet == 2) + rng.standard_normal(N)
-    found = measure(cohort({"diet": np.eye(3)[diet, 1:]} | items(effect[:, None])))
+    found = measure(
+        cohort({"diet": np.eye(3)[diet, 1:]} | items(effect[:, None]), discrete=["diet"])
+    )
     assert found.evidence.moments.error[0, 0] < 1e-4
 
 

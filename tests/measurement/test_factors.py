@@ -3,7 +3,8 @@ import pytest
 import torch
 from sklearn.decomposition import FactorAnalysis
 
-from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse
+from mc2vae_plugin.measurement.basis import CovariateBasis
+from mc2vae_plugin.measurement.channel_factors import analyse
 from mc2vae_plugin.measurement.factor_analysis import choose_factors, fit_factors
 
 

@@ -20,8 +20,8 @@ def test_selected_cells_are_fitted_by_generalised_least_squares(rng):
     truth = np.zeros((5, 4))
     truth[[1, 3], [2, 0]] = 1.0, -0.7
     observed = left @ truth @ right + 0.01 * rng.standard_normal(truth.shape)
-    image = Image(observed, left, right, 1e-4 * np.outer(left.diagonal(), right.diagonal()))
-    fitted = select_cells(image, lambda *_: 30.0)
+    variance = 1e-4 * np.outer(left.diagonal(), right.diagonal())
+    fitted = 2 * select_cells(Image(observed, left, right, variance, 2.0), lambda *_: 30.0)
     root = np.linalg.cholesky(np.kron(left, right))
     design = np.linalg.solve(root, np.kron(left, right)[:, truth.ravel() != 0])
     expected = np.linalg.lstsq(design, np.linalg.solve(root, observed.ravel()))[0]
@@ -75,3 +75,21 @@ def test_one_instrument_at_three_visits_has_one_latent_a_visit(rng, chain, items
     found = measure(cohort({name: x + lasting for name, x in items(s, 3).items()}))
     assert named(found) == {(f"{a}{j}", f"{b}{j}") for a, b in ("ab", "ac", "bc") for j in range(3)}
     assert_unbiased(found, s)
+
+
+def test_an_arm_that_moves_one_column_keeps_its_link(rng, chain, items, cohort):
+    arm = rng.random(N) < 0.5
+    data = items(chain(N))
+    data["a"][:, 0] += arm
+    found = measure(cohort(data | {"arm": arm}, discrete=["arm"]))
+    assert ("a0", "arm") not in named(found)
+    assert found.evidence.moments.covariance[0, -1] > 0.05
+
+
+def test_a_leak_is_never_put_on_a_column_without_the_noise_to_hold_it(rng, chain, items, cohort):
+    s, device = chain(N), rng.standard_normal(N)
+    data = items(s, 2)
+    for name, j in (("a", 1), ("c", 0)):
+        data[name][:, j] += device
+        data[name][:, 1 - j] = s[:, "abc".index(name)] + 0.3 * rng.standard_normal(N)
+    assert named(measure(cohort(data))) == {("a1", "c0")}

@@ -73,3 +73,19 @@ def test_a_survey_weight_counts_like_copies_of_the_row(rng, chain, items, cohort
     assert weighted.moments.covariance == pytest.approx(copies, abs=0.04 if width == 4 else 0.02)
     assert weighted.moments.n == pytest.approx(counts.sum() ** 2 / (counts**2).sum() - 1)
     assert weighted.weights == pytest.approx(counts / counts.mean())
+
+
+@pytest.mark.parametrize("width", [8, 150])
+def test_copies_of_a_row_in_one_group_make_no_leak_and_no_latent(rng, chain, items, cohort, width):
+    group = np.arange(300).repeat(10)
+    private = rng.standard_normal((5, 300, 1)) * rng.choice([-0.8, 0.8], (5, 1, width))
+    data = {
+        m: x + h for (m, x), h in zip(items(chain(300, 5), width).items(), private, strict=True)
+    }
+    once = measure(cohort(data))
+    data = {name: x[group] for name, x in data.items()}
+    naive, found = (measure(cohort(data, group=g)) for g in (None, group))
+    assert naive.leaks or sum(channel.n_private for channel in naive.model.channels) > 20
+    assert (found.leaks, found.evidence.moments.sizes) == ((), (1,) * 5)
+    assert [channel.n_private for channel in found.model.channels] == [1] * 5
+    assert found.evidence.moments.error_sd == pytest.approx(once.evidence.moments.error_sd, rel=0.1)

@@ -12,8 +12,9 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.measurement.basis import CovariateBasis
 from mc2vae_plugin.measurement.calibration import calibrate
-from mc2vae_plugin.measurement.channel_factors import CovariateBasis, analyse, is_wide
+from mc2vae_plugin.measurement.channel_factors import analyse, is_wide
 from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.methods.acyclicity import strongest_dag
 from mc2vae_plugin.methods.contract import Fit
@@ -76,7 +77,7 @@ def _covariate_effects(x: Tensor, c: Tensor) -> Tensor:
     """Return the columns' regression on the covariates, (q, p). The preprint has none."""
     if not c.shape[1]:
         return x[:0]
-    design = CovariateBasis.of(c, ~x.isnan().all(dim=1))
+    design = CovariateBasis.of(c).within(~x.isnan().all(dim=1))
     return analyse(design.select(x), design, is_wide(x, design)).coefficients[1:]
 
 
