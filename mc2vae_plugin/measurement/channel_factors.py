@@ -125,7 +125,7 @@ def _expect_gaps(
     if isinstance(fit, WideFit):
         return expected, own / n
     total = own.diag()
-    for part, doubt in zip(hidden.split(4096), cov.split(4096), strict=True):
+    for part, doubt in zip(torch.split(hidden, 4096), torch.split(cov, 4096), strict=True):
         unseen = part[:, None, :] * loadings.T  # (rows, k, p)
         total += unseen.flatten(0, 1).T @ (doubt @ unseen).flatten(0, 1)
     return expected, total / n

@@ -1,9 +1,9 @@
 """MC²VAE: an encoder and a decoder a channel around one causal layer, with one ELBO."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -51,10 +51,12 @@ class MultiChannelVAE(nn.Module):
         values = c[rows].cpu().numpy()
         absent = np.isnan(values)
         pulls = np.where(absent, 0, values - mean) @ precision
-        patterns = pd.Series(map(bytes, np.packbits(absent, axis=1)))
-        for alike in patterns.groupby(patterns).indices.values():
+        patterns = defaultdict(list)
+        for row, pattern in enumerate(absent):
+            patterns[pattern.tobytes()].append(row)
+        for alike in patterns.values():
             columns = np.flatnonzero(absent[alike[0]])
-            cells, known = np.ix_(alike, columns), precision[np.ix_(columns, columns)]
+            cells, known = np.ix_(np.array(alike), columns), precision[np.ix_(columns, columns)]
             values[cells] = mean[columns] - np.linalg.solve(known, pulls[cells].T).T
         return c.index_put((rows,), c.new_tensor(values))
 

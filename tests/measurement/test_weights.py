@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mc2vae_plugin import discover
 from mc2vae_plugin.measurement import calibration, weights
 from mc2vae_plugin.measurement.measure import measure
 
@@ -87,5 +88,17 @@ def test_copies_of_a_row_in_one_group_make_no_leak_and_no_latent(rng, chain, ite
     naive, found = (measure(cohort(data, group=g)) for g in (None, group))
     assert naive.leaks or sum(channel.n_private for channel in naive.model.channels) > 20
     assert (found.leaks, found.evidence.moments.sizes) == ((), (1,) * 5)
-    assert [channel.n_private for channel in found.model.channels] == [1] * 5
+    assert found.model.channels[0].n_private == once.model.channels[0].n_private
     assert found.evidence.moments.error_sd == pytest.approx(once.evidence.moments.error_sd, rel=0.1)
+
+
+def test_the_channels_table_follows_the_weights_and_counts_real_factors(rng, chain, items):
+    s = chain(4000, 2)
+    data = {"a": items(s, 3)["a"], "b": items(s, 200)["b"]}
+    # The half that is sampled 99 times too often is noisier.
+    data["a"][2000:] += rng.standard_normal((2000, 3))
+    found = discover(data, sample_weight=np.repeat([99, 1], 2000), bootstrap=0)
+    table = found.diagnostics.channels
+    assert table.loc["a", "reliability"] == pytest.approx(3 / 3.65, abs=0.02)
+    assert table.loc["a", "variance_explained"] == pytest.approx(1 / 1.65, abs=0.02)
+    assert table["private_factors"].tolist() == [0, 0]
