@@ -12,7 +12,7 @@ from mc2vae_plugin.methods.bootstrap import MOST_REFITS, MOST_WORKERS, refit
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.registry import find_method
 from mc2vae_plugin.result import Result
-from mc2vae_plugin.results.request import Request, describe, whole_number
+from mc2vae_plugin.results.request import Design, Request, describe, whole_number
 from mc2vae_plugin.threads import one_blas_thread
 
 
@@ -67,6 +67,10 @@ def discover(
     """
     chosen = find_method(str(method))
     chosen.check(options, bool(read_knowledge(knowledge)), _OWN_KEYWORDS)
+    design = {"groups": groups, "sample_weight": sample_weight, "time": time}
+    design |= {"conditions": conditions, "targets": targets}
+    design = {option: given for option, given in design.items() if given is not None}
+    chosen.check_design(design)
     seed = whole_number(seed, "seed", most=2**32 - 1)
     if bootstrap is not None:
         bootstrap = whole_number(bootstrap, "bootstrap", most=MOST_REFITS)
@@ -80,12 +84,8 @@ def discover(
         id=id,
         missing=missing,
         column_types=column_types,
-        groups=groups,
-        sample_weight=sample_weight,
-        time=time,
-        conditions=conditions,
-        targets=targets,
         min_channels=chosen.min_channels,
+        **design,
     )
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)
@@ -94,9 +94,12 @@ def discover(
     )
     fit = run(cohort, seed=seed, bootstrap=bootstrap, n_jobs=n_jobs)
     if bootstrap and "bootstrap" not in chosen.parameters:
-        posterior, refits, notes = refit(run, cohort, seed, bootstrap, n_jobs)
+        posterior, lag_support, refits, notes = refit(run, cohort, seed, bootstrap, n_jobs)
+        fit = replace(fit, lagged=fit.lagged and fit.lagged.resampled(lag_support))
         fit = replace(fit, supports=posterior.supports, refits=refits, notes=fit.notes + notes)
-    request = Request(chosen.name, seed, describe(options), facts)
+    request = Request(
+        chosen.name, seed, describe(options), facts, Design.of(design, cohort, schema)
+    )
     to_check = cohort.sample if fit.model else next(cohort.batches())
     return Result(request, fit, schema, cohort.index, to_check)
 

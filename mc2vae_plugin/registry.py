@@ -1,7 +1,7 @@
 """Find methods by name, through the entry-point group `mc2vae_plugin.methods`."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -37,6 +37,20 @@ class Method:
     def min_channels(self) -> int:
         """The fewest channels that it takes: two, unless its module sets `MIN_CHANNELS`."""
         return getattr(inspect.getmodule(self.function), "MIN_CHANNELS", 2)
+
+    def check_design(self, declared: Collection[str]) -> None:
+        """Refuse any of the `declared` designs that the method's module lacks in `DESIGNS`."""
+        honoured = getattr(inspect.getmodule(self.function), "DESIGNS", ())
+        for option in (option for option in declared if option not in honoured):
+            raise InputError(
+                f"Method {self.name!r} cannot honour {option}=. Leave it out, or use a method "
+                "that can, such as 'mc2vae'."
+            )
+        if "time" in declared and "targets" in declared:
+            raise InputError(
+                "targets= cannot be used with time=, as an experiment's lasting shift cannot be "
+                "told from a subject's traits. Leave one out; groups= allows for repeated visits."
+            )
 
     def check(self, options: Mapping[str, Any], has_knowledge: bool, others: list[str]) -> None:
         """Refuse what the method cannot take. `others` are the caller's own keywords."""

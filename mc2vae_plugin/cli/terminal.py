@@ -80,7 +80,7 @@ def print_result(result: "Result", as_json: bool, written: Sequence[Path]) -> No
     if not as_json:
         print_edges(screen, result, "Edges")
         _print_details(screen, result)
-    if notes := tables.sentences(result.notes):
+    if notes := tables.notes(result):
         screen.heading("Notes")
         screen.bullets(notes)
     if not as_json:

@@ -11,6 +11,7 @@ import pandas as pd
 from joblib import delayed
 from joblib.parallel import get_active_backend
 
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch, ChannelInfo
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import FitError, InputError
@@ -24,11 +25,16 @@ MOST_WORKERS = 1024
 #: Worker processes take seconds to import torch, so shorter work stays in this process.
 _WORTH_PROCESSES_SECONDS = 4.5
 
+#: A refit's posterior and the supports of its lagged edges, or why it failed.
+_Outcome = tuple[GraphPosterior, Floats | None] | str
+
 
 class Refits(NamedTuple):
     """The average posterior of the refits that finished, their number, and notes for the user."""
 
     posterior: GraphPosterior
+    #: Their average support for each lagged edge, in a panel.
+    lag_support: Floats | None
     finished: int
     notes: tuple[str, ...]
 
@@ -44,8 +50,7 @@ class _Refit:
     sample: Batch
     index: pd.Index
 
-    def __call__(self, number: int) -> GraphPosterior | str:
-        """Return the refit's posterior, or why it failed."""
+    def __call__(self, number: int) -> _Outcome:
         rng, group = np.random.default_rng([self.seed, number]), self.sample.design.group
         unit = np.arange(len(self.sample)) if group is None else group
         # A subject drawn twice would repeat in every channel at once, which looks like
@@ -55,9 +60,10 @@ class _Refit:
         cohort = Cohort.from_batch(self.sample.take(rows), self.channels, self.covariates)
         cohort = replace(cohort, index=self.index[rows])
         try:
-            return self.method(cohort, seed=int(rng.integers(2**31))).graphs
+            fit = self.method(cohort, seed=int(rng.integers(2**31)))
         except (InputError, FitError, np.linalg.LinAlgError) as error:
             return str(error)
+        return fit.graphs, fit.lagged.support if fit.lagged else None
 
 
 def refit(
@@ -68,7 +74,8 @@ def refit(
     index = cohort.index if whole else pd.RangeIndex(len(cohort.sample))
     work = _Refit(method, seed, cohort.channels, cohort.covariates, cohort.sample, index)
     outcomes = _run(work, count, n_jobs)
-    posteriors = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    finished = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    posteriors, lags = [x for x, _ in finished], [x for _, x in finished if x is not None]
     reasons = [outcome for outcome in outcomes if isinstance(outcome, str)]
     failures = [f"{len(reasons)} of {count} bootstrap refits failed: {r}" for r in reasons[:1]]
     if len(reasons) > count / 2:
@@ -76,10 +83,11 @@ def refit(
         raise kind(f"{failures[0]} A refit has two thirds of the subjects. Use bootstrap=0.")
     partial = f"The bootstrap drew on {len(index):,} of the subjects, so it understates support."
     notes = (*failures, *([] if whole else [partial]))
-    return Refits(GraphPosterior.mix(posteriors), len(posteriors), notes)
+    lag_support = np.mean(lags, axis=0) if lags else None
+    return Refits(GraphPosterior.mix(posteriors), lag_support, len(posteriors), notes)
 
 
-def _run(refit: _Refit, count: int, n_jobs: int | None) -> list[GraphPosterior | str]:
+def _run(refit: _Refit, count: int, n_jobs: int | None) -> list[_Outcome]:
     started = time.perf_counter()
     first = refit(0)
     quick = (time.perf_counter() - started) * count < _WORTH_PROCESSES_SECONDS

@@ -4,6 +4,7 @@ A method is a function `fit(cohort, *, knowledge, seed, <its own keyword options
 registered in the entry-point group `mc2vae_plugin.methods`. One that cannot honour knowledge
 leaves `knowledge` out of its signature, and `discover` then refuses to pass it any. One that
 weighs graphs itself also names `bootstrap` and `n_jobs`; any other is refitted by `discover`.
+Its module lists the designs that it honours in `DESIGNS`, and `discover` refuses any other.
 """
 
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.leaks import Leak
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.panel.lagged import Lagged
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Fit:
     leaks: tuple[Leak, ...] = ()
     #: The weight of each subject who counts for under a half, by row position.
     odd_subjects: Mapping[int, float] = field(default_factory=dict)
+    #: Effects on the next visit, for a fit with `time`. `graph` and `moments` then describe what is
+    #: new at each visit, and the model's layer only how one visit's latents vary together.
+    lagged: Lagged | None = None
 
     @property
     def graphs(self) -> GraphPosterior:

@@ -13,10 +13,12 @@ from mc2vae_plugin.graph.posterior import ARROW_BAR, LINK_BAR, GraphPosterior
 from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
+from mc2vae_plugin.panel.dynamics import Dynamics
 from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
 
+DESIGNS = ("groups", "sample_weight", "time", "conditions", "targets")
 #: The resamples that the posterior is averaged over. They leave a support uncertain by up to 0.03.
 RESAMPLES = 128
 #: More direct edges a channel than this earn a note.
@@ -41,18 +43,25 @@ def fit(
     options: dict[str, Any] = {"latents": latents, "anchors": anchors, "reliability": reliability}
     options |= {"decoder": decoder, "device": device}
     measurement = measure(cohort, seed=seed, **options)
-    moments, score = measurement.evidence.moments, build_score(measurement.evidence, knowledge)
-    refits, notes = 0, measurement.notes
+    evidence, allowed, notes = measurement.evidence, knowledge, measurement.notes
+    if panel := cohort.design.time is not None and Dynamics.fit(cohort, measurement):
+        evidence, allowed = panel.evidence, panel.constrained(knowledge, cohort.names)
+        notes += panel.notes(cohort.names)
+    moments, score = evidence.moments, build_score(evidence, allowed)
+    refits, lag_support = 0, None
     if bootstrap:
         quick = partial(fit, knowledge=knowledge, bootstrap=0, **options)
-        posterior, refits, failures = refit(quick, cohort, seed, bootstrap, n_jobs)
+        posterior, lag_support, refits, failures = refit(quick, cohort, seed, bootstrap, n_jobs)
         notes += failures
     else:
         posterior = explore(score, RESAMPLES if bootstrap is None else 0, seed)
-    findings = conclude(score, posterior, cohort.names, knowledge, moments)
-    curves, member = findings.curves, findings.member
-    curved = curves and curved_layer(measurement, member, curves)
-    model = measurement.model.with_layer(curved or linear_layer(measurement, member))
+    findings = conclude(score, posterior, cohort.names, allowed, moments)
+    curves, member, curved, lagged = findings.curves, findings.member, None, None
+    if panel:
+        model, lagged = measurement.model, panel.lagged(posterior, knowledge).resampled(lag_support)
+    else:
+        curved = curves and curved_layer(measurement, member, curves)
+        model = measurement.model.with_layer(curved or linear_layer(measurement, member))
     means = measurement.messages.posterior_means(model)
     if not model.covariate_mean.is_cpu:
         model.cpu()
@@ -71,6 +80,7 @@ def fit(
         _description(bootstrap is None, refits),
         measurement.leaks,
         dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
+        lagged,
     )
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
     from mc2vae_plugin.results.analysis import Analysis
 
 _PIXELS_AN_INCH = 110
-#: The folders of a path that a note quotes. A report is passed on, and they can name people.
-_FOLDERS = re.compile(r"""(?<!\w)(['"])(?=[/~\\]|\.\.|[A-Za-z]:\\)(?:(?!\1).)*[/\\]""")
 
 
 class Image(NamedTuple):
@@ -50,7 +47,7 @@ def report_html(result: "Analysis") -> str:
         leaks=tables.leaks_table(result),
         leftover=tables.check_table(checks.leftover),
         hidden_causes=tables.check_table(checks.hidden_causes),
-        notes=tables.sentences(_FOLDERS.sub(r"\1", note) for note in result.notes),
+        notes=tables.notes(result),
         assumptions=tables.sentences(narrative.assumptions(result)),
         methods=printable(narrative.methods_paragraph(result)),
     )

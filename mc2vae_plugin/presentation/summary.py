@@ -35,7 +35,7 @@ def summarise(result: "Analysis") -> str:
         name for name, marks in zip(nodes, result.graph.marks, strict=True) if not marks.any()
     ]:
         lines.append(f"Without an edge: {listed(alone)}")
-    return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in result.notes)]))
+    return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in tables.notes(result))]))
 
 
 def _facts(edge: Mapping[Hashable, Any]) -> str:

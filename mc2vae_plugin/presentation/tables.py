@@ -208,6 +208,11 @@ def graph_fit(result: "Analysis") -> str:
     )
 
 
+def notes(result: "Analysis") -> list[str]:
+    """Return the notes on the input and the fit, and on what the fit allowed for."""
+    return sentences([*result.notes, *result.diagnostics.notes])
+
+
 def sentences(texts: Iterable[str]) -> list[str]:
     """Return notes or messages without repeats, ready to show."""
     return list(dict.fromkeys(map(printable, texts)))

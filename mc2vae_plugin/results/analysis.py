@@ -1,5 +1,7 @@
 """A fit, read as tables, effects and checks."""
 
+import re
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -17,9 +19,13 @@ from mc2vae_plugin.results.effects.edges import curve_table, edge_table
 from mc2vae_plugin.results.effects.linear import LinearWeights
 from mc2vae_plugin.results.effects.total import Effect, TotalEffects
 from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.panel import PanelModel, lagged_table, refuse_in_panel
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
 from mc2vae_plugin.results.queries.simulation import latent_scale
 from mc2vae_plugin.results.request import Request
+
+#: The folders of a path that a note quotes. A result is passed on, and they can name people.
+_FOLDERS = re.compile(r"""(?<!\w)(['"])(?=[/~\\]|\.\.|[A-Za-z]:\\)(?:(?!\1).)*[/\\]""")
 
 
 class Analysis:
@@ -37,15 +43,17 @@ class Analysis:
         index: pd.Index,
         checks: Diagnostics | Batch,
     ) -> None:
+        schema = replace(schema, notes=tuple(_FOLDERS.sub(r"\1", note) for note in schema.notes))
         self.request, self.fit, self.schema = request, fit, schema
         self.method, self.seed = request.method, request.seed
         self.options, self.knowledge = request.options, request.knowledge
         #: The version of the package that made the fit.
         self.version = request.version
         self.graph = fit.graph
-        #: The subjects' labels.
+        self.design = request.design
+        #: The rows' labels: the subjects', or in a panel their ids and times.
         self.index = index.copy(deep=True)
-        self.n_subjects = len(index)
+        self.n_subjects = request.design.subjects or len(index)
         #: The number of refits behind the supports, if a number of them was asked for.
         self.bootstrap = fit.refits
         self.has_model = fit.model is not None
@@ -67,6 +75,26 @@ class Analysis:
     def pairs(self) -> pd.DataFrame:
         """A row an ordered pair: source, target, support, direction_support, hidden_support."""
         return supports.pair_table(self.graph, self._supports)
+
+    @cached_property
+    def lagged_edges(self) -> pd.DataFrame:
+        """Direct effects on the next visit: source, target, weight, std_error, support.
+
+        Persistence has `source == target`. Without `time` there are no rows.
+        """
+        return lagged_table(self.graph.nodes, self.fit.lagged)
+
+    @property
+    def edges_by_condition(self) -> pd.DataFrame:
+        """A row an edge and condition: source, target, condition, weight, std_error, p_value and
+        differs. The last two test whether the edge has one weight in all conditions."""
+        return self.diagnostics.edges_by_condition
+
+    @property
+    def condition_targets(self) -> pd.DataFrame:
+        """The channels that each condition appears to act on, given their causes: condition,
+        channel, shift, spread, weights_differ and p_value."""
+        return self.diagnostics.condition_targets
 
     @property
     def near_misses(self) -> pd.DataFrame:
@@ -102,9 +130,7 @@ class Analysis:
     def diagnostics(self) -> Diagnostics:
         """The checks of this fit. Print it for plain words."""
         if isinstance(self._checks, Batch):
-            self._checks = diagnose(
-                self.schema.channels, self.fit, self._linear, self._checks, self.index
-            )
+            self._checks = diagnose(self.schema, self.fit, self._linear, self._checks, self.index)
         return self._checks
 
     @cached_property
@@ -115,7 +141,8 @@ class Analysis:
                 f"Method {self.method!r} gives a graph but no generative model, so it cannot "
                 "encode, impute or simulate. Use method='mc2vae'."
             )
-        return FittedModel(self.fit.model, self.schema, self._nodes, self.seed)
+        kind = PanelModel if self.fit.lagged else FittedModel
+        return kind(self.fit.model, self.schema, self._nodes, self.seed)
 
     def effect(self, cause: str, outcome: str, *, between: tuple[float, float] = (0, 1)) -> Effect:
         """Return the total effect of raising `cause` from its mean by one standard deviation.
@@ -146,7 +173,8 @@ class Analysis:
     def _linear(self) -> LinearWeights:
         fit = self.fit
         moments = fit.straightened or fit.moments or EvidenceMoments.of_exact(fit.latents)
-        known = fit.model.layer.weights.detach().numpy() if fit.model and fit.member else None
+        layer = fit.model.layer if fit.model and fit.member and not fit.lagged else None
+        known = layer.weights.detach().numpy() if layer else None
         return LinearWeights(self._nodes, moments, known)
 
     @cached_property
@@ -158,6 +186,8 @@ class Analysis:
 
     @cached_property
     def _effects(self) -> TotalEffects:
+        if self.fit.lagged:
+            refuse_in_panel("total effects")
         fit, forbidden = self.fit, self.knowledge.constraints(self.graph.nodes).forbidden
         # A method that weighs graphs does not take any of them as given.
         doubt = 0.5 if fit.posterior and fit.supports else 0.0

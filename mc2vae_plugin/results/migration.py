@@ -31,10 +31,12 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         "refits": support["refits"] if support else 0,
         "member": None if dag is None else Member.plain(dag)._asdict(),
         "straightened": None,
+        "lagged": None,
         "description": [],
     }
     checks = checks | {"hidden_causes": archive.pack_table(suspects)}
-    return document | {"fit": fit, "diagnostics": checks}
+    request = document["request"] | {"design": {}}
+    return document | {"request": request, "fit": fit, "diagnostics": checks}
 
 
 def _of_rivals(graph: Graph, rivals: list[Bools]) -> dict[str, Any] | None:

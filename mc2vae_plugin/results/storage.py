@@ -23,11 +23,12 @@ from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.panel.lagged import Lagged
 from mc2vae_plugin.results import archive
 from mc2vae_plugin.results.analysis import Analysis
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.migration import from_format_1
-from mc2vae_plugin.results.request import Request
+from mc2vae_plugin.results.request import Design, Request
 from mc2vae_plugin.results.tensor_budget import TensorBudget
 
 A = TypeVar("A", bound=Analysis)
@@ -49,6 +50,7 @@ _RECORDS: dict[str, Any] = {
     "posterior": GraphPosterior,
     "supports": Supports,
     "member": Member,
+    "lagged": Lagged,
 }
 
 
@@ -99,8 +101,9 @@ def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
     schema = Schema.from_state(*document["schema"])
     graph_fit = checks.pop("graph_fit")
     tables = {name: archive.unpack_table(table) for name, table in checks.items()}
+    parts = {"knowledge": Knowledge(**request["knowledge"]), "design": Design(**request["design"])}
     return kind(
-        Request(**request | {"knowledge": Knowledge(**request["knowledge"])}),
+        Request(**request | parts),
         _unpack_fit(document["fit"], schema, decoder),
         schema,
         archive.unpack_index(document["index"]),

@@ -75,7 +75,8 @@ def test_leaks_and_odd_subjects_are_named(simulate):
     checks = discover(study.data).diagnostics
     assert checks.leaks[["column", "other_column"]].to_numpy().tolist() == [["a1", "d1"]]
     assert list(checks.odd_subjects.index) == ["s0000", "s0001", "s0002"]
-    assert "a1 (a) with d1" in checks.messages[0] and "3 subjects" in checks.messages[1]
+    assert "a1 (a) with d1" in checks.notes[0] and "3 subjects" in checks.notes[1]
+    assert not checks.messages
 
 
 def test_a_hidden_cause_of_two_channels_is_suspected(simulate):

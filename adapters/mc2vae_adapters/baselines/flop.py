@@ -6,6 +6,7 @@ from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.methods.contract import Fit
 
+DESIGNS = ("conditions",)
 _RESTARTS = 20
 
 

@@ -11,6 +11,7 @@ from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 
+DESIGNS = ("conditions",)
 _toolkit = import_toolkit("causallearn.search.FCMBased.lingam")
 
 

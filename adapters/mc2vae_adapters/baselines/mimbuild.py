@@ -17,6 +17,7 @@ from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 
+DESIGNS = ("conditions",)
 _RESTARTS = 20
 #: The correction can leave a matrix that is no covariance. Its eigenvalues are raised to this.
 _SMALLEST_EIGENVALUE = 1e-3

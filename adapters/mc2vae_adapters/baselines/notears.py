@@ -10,6 +10,7 @@ from mc2vae_adapters.toolkits import import_toolkit, with_globals
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.methods.contract import Fit
 
+DESIGNS = ("conditions",)
 _toolkit = import_toolkit("castle.algorithms")
 
 

@@ -13,6 +13,7 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.methods.contract import Fit
 
+DESIGNS = ("conditions",)
 _toolkit = import_toolkit("causallearn.search.ConstraintBased.PC")
 _bridge = import_toolkit("mc2vae_adapters.causal_learn")
 

@@ -12,6 +12,7 @@ from mc2vae_adapters.toolkits import PROCESS_SETTINGS, import_toolkit
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.methods.contract import Fit
 
+DESIGNS = ("conditions",)
 _toolkit = import_toolkit("causallearn.search.FCMBased.lingam.utils")
 
 

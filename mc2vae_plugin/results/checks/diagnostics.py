@@ -2,20 +2,27 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mc2vae_plugin.data.batch import Batch, ChannelInfo
+from mc2vae_plugin.data.assembly import sample_rows
+from mc2vae_plugin.data.batch import Batch
+from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.graph.posterior import LINK_BAR
 from mc2vae_plugin.measurement.leaks import Leak
 from mc2vae_plugin.methods.contract import Fit
-from mc2vae_plugin.results.checks import pairs
+from mc2vae_plugin.results.checks import conditions, pairs, row_blocks
 from mc2vae_plugin.results.checks.channels import channel_tables
+from mc2vae_plugin.results.checks.conditions import typed
 from mc2vae_plugin.results.checks.hidden_causes import hidden_causes
 from mc2vae_plugin.results.checks.leftover import leftover
+from mc2vae_plugin.results.checks.strata import Strata
 from mc2vae_plugin.results.effects.linear import LinearWeights
+from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.supports import contested
 from mc2vae_plugin.text import counted
 
@@ -38,6 +45,14 @@ _LEFTOVER = (
 _HIDDEN = (
     "A hidden common cause is the likely reading of: {}. Do not read those links as effects "
     "without other evidence."
+)
+_DIFFER = (
+    "Edges whose weight differs between conditions: {}. Their pooled weight is an average; see "
+    "edges_by_condition."
+)
+_BLOCKS = (
+    "Blocks of consecutive rows differ in level (share of variance): {}. If the table stacks "
+    "sites, batches or experiments, name their column in conditions=, or they may pass for edges."
 )
 _LEAKS = (
     "Some columns share signal or error with another channel: {}. The fit allows for that, and "
@@ -90,10 +105,23 @@ class Diagnostics:
     leaks: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(Leak._fields)))
     #: The `weight` of each subject who is so far off that they count for under a half.
     odd_subjects: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["weight"]))
+    #: As in `Result`.
+    edges_by_condition: pd.DataFrame = field(default_factory=partial(typed, conditions.EDGES))
+    condition_targets: pd.DataFrame = field(default_factory=partial(typed, conditions.TARGETS))
+    #: Latents whose level differs between blocks of consecutive rows: channel, share and p_value.
+    row_blocks: pd.DataFrame = field(default_factory=partial(typed, row_blocks.COLUMNS))
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what the fit found and allowed for, which calls for no action."""
+        leaks = [f"{x} ({a}) with {y or b}" for a, x, b, y, _ in self.leaks.to_numpy()]
+        odd = counted(len(self.odd_subjects), "subject") if len(self.odd_subjects) else ""
+        return [text.format(x) for text, x in ((_LEAKS, _listed(leaks)), (_ODD, odd)) if x]
 
     @property
     def messages(self) -> list[str]:
         """A few sentences for each check that fired; empty if all is quiet."""
+        differing = self.edges_by_condition.query("differs")[["source", "target"]].drop_duplicates()
         weak = self.channels["reliability"].pipe(lambda values: values[values < UNRELIABLE])
         causes = self.hidden_causes
         modelled = set(map(frozenset, self.leaks[["channel", "other_channel"]].to_numpy()))
@@ -103,10 +131,8 @@ class Diagnostics:
             _MISFIT: _flagged(self.misfit),
             _LEFTOVER: _flagged(self.leftover.loc[[pair not in modelled for pair in left]]),
             _HIDDEN: _listed(causes["channels"][~(causes["support"] <= LINK_BAR)].tolist()),
-            _LEAKS: _listed(
-                [f"{x} ({a}) with {y or b}" for a, x, b, y, _ in self.leaks.to_numpy()]
-            ),
-            _ODD: counted(odd, "subject") if (odd := len(self.odd_subjects)) else "",
+            _BLOCKS: _listed([f"{name} ({x:.0%})" for name, x, _ in self.row_blocks.to_numpy()]),
+            _DIFFER: _listed([f"{a} and {b}" for a, b in differing.to_numpy()]),
         }
         messages = [template.format(found) for template, found in findings.items() if found]
         if self.graph_fit and self.graph_fit.flagged:
@@ -123,11 +149,11 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         table = self.channels.dropna(axis=1, how="all").to_string(float_format="{:.2f}".format)
-        return "\n".join([table, "", *(self.messages or ["No check fired."])])
+        return "\n".join([table, "", *(self.messages or ["No check fired."]), *self.notes])
 
 
 def diagnose(
-    infos: tuple[ChannelInfo, ...], fit: Fit, linear: LinearWeights, sample: Batch, index: pd.Index
+    schema: Schema, fit: Fit, linear: LinearWeights, sample: Batch, index: pd.Index
 ) -> Diagnostics:
     """Run every check that applies. Without a model, `sample` must be the cohort's first rows."""
     graph_fit, misfit = None, []
@@ -139,7 +165,7 @@ def diagnose(
         rmsea = math.sqrt(max(deviance - freedom, 0) / max(freedom, 1) / linear.moments.n)
         graph_fit, misfit = GraphFit(deviance, freedom, p_value, rmsea), pairs.misfit(linear)
     return Diagnostics(
-        *channel_tables(infos, linear.nodes, fit, sample),
+        *channel_tables(schema.channels, linear.nodes, fit, sample),
         graph_fit=graph_fit,
         misfit=pairs.pair_table(misfit),
         leftover=pairs.pair_table(leftover(fit.model, sample) if fit.model else []),
@@ -149,7 +175,26 @@ def diagnose(
         odd_subjects=pd.DataFrame(
             {"weight": list(fit.odd_subjects.values())}, index[list(fit.odd_subjects)], dtype=float
         ),
+        **_across_rows(schema, fit, linear.nodes, sample, len(index)),
     )
+
+
+def _across_rows(
+    schema: Schema, fit: Fit, nodes: Nodes, sample: Batch, rows: int
+) -> dict[str, pd.DataFrame]:
+    """Compare the conditions or, if none were declared, look for them."""
+    labels = sample.design.conditions
+    # A panel's edges are not those of its rows, and its subjects' levels may differ as they like.
+    if fit.model is None or fit.member is None or fit.lagged:
+        return {}
+    if not labels:
+        return {"row_blocks": row_blocks.shifted_blocks(fit.model, sample, nodes.latent_names)}
+    odd = np.isin(np.arange(rows), list(fit.odd_subjects))[sample_rows(rows, 0)]
+    strata = Strata.of(fit.model, schema, sample, odd)
+    return {
+        "edges_by_condition": conditions.edges_by_condition(strata, nodes, labels),
+        "condition_targets": conditions.condition_targets(strata, nodes, labels),
+    }
 
 
 def _flagged(table: pd.DataFrame) -> str:
