@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -20,22 +21,37 @@ _U_SHARE = 0.05
 _ALPHA = 3e-4
 
 
-def may_bend(sample: Sample, pilot: Bools, shapes: ShapeTerm) -> Bools:
-    """Return the arrows, (M, M), that are worth trying as curves, given a linear DAG that fits.
+class Curvature(NamedTuple):
+    """What a linear DAG that fits leaves over. Matrices are (M, M), from cause to effect."""
+
+    #: The arrows that are worth trying as curves.
+    may_bend: Bools
+    #: Those of them that turn back on themselves, so that no line shows their link.
+    turning: Bools
+    #: The share of each channel's noise that curves explain, or zeros if none is believed: (M,).
+    roughness: Floats
+
+
+def find_curvature(sample: Sample, pilot: Bools, shapes: ShapeTerm) -> Curvature:
+    """Test each channel's noise in the `pilot` against the squares and cubes of the others.
 
     A bent measurement curves every relation of its channel. So unless both channels keep their
     shape, only a curve that turns back on itself can be put down to the mechanism.
     """
     owner, trusted = sample.moments.owner, np.outer(sample.keeps_shape, sample.keeps_shape)
     shares, least = _shares(sample.values, sample.noises(pilot), 0.0, 1.0)
+    shares *= owner[:, None] != owner
+    least *= sample.design_effects[np.ix_(owner, owner)]
     leftover, linear = np.zeros((2, *pilot.shape))
-    np.maximum.at(leftover, (owner[:, None], owner), shares * (shares > least))
+    np.maximum.at(leftover, (owner[:, None], owner), shares * (shares > least.clip(_LEAST_SHARE)))
     np.maximum.at(linear, (owner[:, None], owner), sample.moments.covariance**2)
-    leftover[descendants(pilot).T | np.eye(len(pilot), dtype=bool)] = 0
-    believed = trusted | (leftover > np.maximum(linear, _U_SHARE))
-    if not leftover[believed].any() or some_order_is_linear(sample):
-        return np.zeros_like(pilot)
-    return np.asarray(believed & ~shapes.explained(pilot) & ~np.eye(len(pilot), dtype=bool))
+    leftover[descendants(pilot).T] = 0
+    turning = leftover > np.maximum(linear, _U_SHARE)
+    if not leftover[trusted | turning].any() or some_order_is_linear(sample):
+        return Curvature(turning & False, turning & False, np.zeros(len(pilot)))
+    roughness = np.bincount(owner, (shares * (shares > least)).sum(axis=0)).astype(float)
+    may_bend = (trusted | turning) & ~shapes.explained(pilot) & ~np.eye(len(pilot), dtype=bool)
+    return Curvature(may_bend, turning & may_bend, roughness)
 
 
 def some_order_is_linear(sample: Sample) -> bool:
@@ -46,7 +62,10 @@ def some_order_is_linear(sample: Sample) -> bool:
     """
     owner, covariance = sample.moments.owner, sample.moments.plausible_covariance
     taken = np.zeros(len(sample.moments.sizes), dtype=bool)
-    limit = max(chdtri(5, _ALPHA / math.comb(len(owner), 2)), _LEAST_SHARE * len(sample.values))
+    inflation = sample.design_effects.max()
+    limit = max(
+        inflation * chdtri(5, _ALPHA / math.comb(len(owner), 2)), _LEAST_SHARE * len(sample.values)
+    )
     # Absent scores of the channels taken count as average, or few subjects would be left.
     filled, absent = np.nan_to_num(sample.values), np.isnan(sample.values)
     while (~taken).sum() > 1:
@@ -61,7 +80,9 @@ def some_order_is_linear(sample: Sample) -> bool:
         shares, least = _shares(values, values, slopes, reliability)
         shares[owner[rest, None] == owner[rest]] = 0
         worst = np.where(taken, np.inf, 0)
-        np.maximum.at(worst, owner[rest], (shares / least).max(axis=1))
+        np.maximum.at(
+            worst, owner[rest], (shares / (inflation * least).clip(_LEAST_SHARE)).max(axis=1)
+        )
         for source in np.argsort(worst)[: int((worst <= 1).sum())]:
             mine = owner[rest] == source
             given = np.flatnonzero(taken[owner])
@@ -81,7 +102,7 @@ def _shares(
 ) -> tuple[Floats, Floats]:
     """Return the share of `target j - slopes[i, j] cause i` that the cause's powers explain.
 
-    All are standardised first. Also returns the least share that is real and material.
+    All are standardised first. Also returns the least share that is more than chance.
     """
     (x, n), (u, _) = standardise(causes), standardise(targets)
     x_seen, u_seen = (~np.isnan(causes)).astype(float), (~np.isnan(targets)).astype(float)
@@ -94,7 +115,8 @@ def _shares(
         own = np.einsum("ij,ij->j", power, x) / n  # the cause's skewness or kurtosis
         cumulant = (power.T @ u - power.T @ u_seen * u_mean) / counts - slopes * own[:, None]
         # The slope is an estimate, and its error moves the cumulant along `own`.
+        # The powers of a binary cause are lines, so a part of their variance always stays.
         variance = np.einsum("ij,ij->j", power, power) / n
-        variance = variance + own**2 * (1 / reliability - 2) / reliability
+        variance = np.maximum(variance + own**2 * (1 / reliability - 2) / reliability, variance / 4)
         share += cumulant**2 / residual / np.maximum(variance, 1e-6)[:, None]
-    return share, np.maximum(_LEAST_SHARE, 2 * math.log(1e4 * share.size) / counts)
+    return share, 2 * math.log(1e4 * share.size) / counts

@@ -15,6 +15,10 @@ from mc2vae_plugin.structure.likelihood import ARROW
 from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.spline_features import SplineFeatures
 
+#: Unevenness over gain is 0.01 to 0.03 in the `curved` family, and 1.5 in the light tunnel, whose
+#: sensors multiply their causes.
+_MOST_UNEVEN = 0.2
+
 
 class Bends(NamedTuple):
     """The curves of one graph over N nodes."""
@@ -74,6 +78,19 @@ class CurveTerm:
         return Bends(
             sizes > 0, sizes, sum(equation.price for equation in equations), mix, total, slopes
         )
+
+    def is_additive(self, dag: Bools) -> bool:
+        """Tell whether a DAG's curves leave noise whose spread hardly depends on the parents.
+
+        If it does, the mechanisms multiply, or are being read backwards, and their likelihood
+        under additive noise says nothing about the graph.
+        """
+        gain = unevenness = 0.0
+        for j, parents in enumerate(dag.T):
+            if self.features and len((equation := self.equation(j, parents)).bent):
+                gain += np.log1p(equation.sizes).sum()
+                unevenness += self.features.unevenness(equation.slopes, j, parents)
+        return unevenness <= _MOST_UNEVEN * gain
 
     def equation(self, effect: int, parents: Bools) -> _Equation:
         """Return a channel's regression on these parents, with the bends that repay their price."""

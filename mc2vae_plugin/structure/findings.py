@@ -52,6 +52,7 @@ def conclude(
     collides = colliders(member.dag) | member.hidden.any(axis=0)
     reasons: dict[str, Bools] = {
         "knowledge": knowledge.required | knowledge.forbidden.T,
+        "intervention": score.by_experiment[back],
         "collider": collides,
         "propagation": ~cpdag(member.dag).T,
         "nonlinearity": described.bends.curved[back],

@@ -1,7 +1,8 @@
 """The subjects' evidence as the score reads it, and how its moments vary between samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -9,12 +10,23 @@ from scipy.special import chdtrc
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments, positive_definite
+from mc2vae_plugin.structure.clustering import design_effects, group_sums
+
+
+class Experiment(NamedTuple):
+    """K conditions with known targets."""
+
+    condition: Ints  # (n,)
+    targets: Bools  # (K, M)
+    #: What each condition adds to the scores: (K, D).
+    shifts: Floats
 
 
 @dataclass(frozen=True)
 class Sample:
     """Evidence in an order of channels and rows that the data set, and not the user."""
 
+    #: With groups, `n` is the effective number for the pair that they affect least.
     moments: EvidenceMoments
     #: The scores less the covariates' effects, and the scores themselves: (n, D), NaN if absent.
     values: Floats
@@ -26,6 +38,9 @@ class Sample:
     #: Where the channels and the latents stand in the evidence.
     channels: Ints
     latents: Ints
+    #: How many times groups inflate the variance of each pair's covariance: (M, M).
+    design_effects: Floats
+    experiment: Experiment | None
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Sample":
@@ -33,7 +48,10 @@ class Sample:
 
         Latents asked for in excess would only raise the price of their channel's edges.
         """
-        moments, group = evidence.moments, evidence.design.group
+        design, inflation = evidence.design, design_effects(evidence)
+        np.fill_diagonal(inflation, inflation[~np.eye(len(inflation), dtype=bool)].min())
+        moments = replace(evidence.moments, n=evidence.moments.n / inflation.min())
+        group = design.group
         total, owner = moments.covariance + moments.error, moments.owner
         others = owner[:, None] != owner
         statistics = moments.n * total**2 / np.outer(total.diagonal(), total.diagonal()) * others
@@ -52,14 +70,18 @@ class Sample:
             rows = np.lexsort([size, place])
             unit = np.unique(place[rows], return_inverse=True)[1]
         values, scores = (x[:, latents][rows] for x in (evidence.residuals, evidence.scores))
+        experiment = None
+        if design.targets is not None and design.condition is not None:
+            condition, seen = design.condition[rows], ~np.isnan(values)
+            present, condition = np.unique(condition, return_inverse=True)
+            shifts = group_sums(np.nan_to_num(scores - values), condition)
+            shifts /= group_sums(seen.astype(float), condition).clip(1)
+            experiment = Experiment(condition, design.targets[present][:, channels], shifts)
         return cls(
             moments.select(channels, kept), values, scores, evidence.weights[rows], unit,
             evidence.keeps_shape[channels], channels, latents,
+            inflation[np.ix_(channels, channels)], experiment,
         )  # fmt: skip
-
-    @property
-    def clustering(self) -> float:
-        return 1.0
 
     @cached_property
     def columns(self) -> Floats:
@@ -99,7 +121,9 @@ class Sample:
             part = np.compress(half, white, axis=0)
             halves.append(2 * (part.T @ part - (share @ half) * whole))
         changes = root @ np.array(halves) @ root.T
-        changes *= np.sqrt(min(1 / (share @ share) / self.moments.n, 1))
+        changes *= np.sqrt(
+            min(1 / (share @ share) / (self.moments.n * self.design_effects.min()), 1)
+        )
         return np.concatenate([changes, -changes])
 
     def residual_weights(self, targets: Bools, given: Bools) -> Floats:

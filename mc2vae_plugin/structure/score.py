@@ -1,6 +1,7 @@
-"""One score for every graph: -2 log posterior, from the likelihood, the prior and two more terms.
+"""One score for every graph: -2 log posterior, from the likelihood, the prior and three more terms.
 
-The terms for curved mechanisms and for non-Gaussian noise are in `curves` and `shapes`.
+Those for curved mechanisms, non-Gaussian noise and experiments are in `curves`, `shapes` and
+`invariance`.
 """
 
 import math
@@ -15,9 +16,16 @@ from mc2vae_plugin.kernels import kernel
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, moves, prior
 from mc2vae_plugin.structure.curves import Bends, CurveTerm
+from mc2vae_plugin.structure.invariance import InvarianceTerm
 from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN, Problem
 from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.shapes import ShapeTerm
+
+#: Where curves explain shares a and b of two channels' noises, what the model misses is taken to
+#: give these a squared correlation of about `price * _SHARED * sqrt(a b)`, with a and b at most
+#: `_ROUGHEST`. Both were set on the `curved` family and the light tunnel; the largest link that
+#: they can hide is a partial correlation of about 0.1.
+_ROUGHEST, _SHARED = 0.03, 0.02
 
 
 class Described(NamedTuple):
@@ -52,15 +60,23 @@ class GraphScore:
     """Graphs are over the channels and, last, one hidden cause that many of them may share."""
 
     def __init__(
-        self, sample: Sample, knowledge: Constraints, shapes: ShapeTerm, curves: CurveTerm
+        self,
+        sample: Sample,
+        knowledge: Constraints,
+        shapes: ShapeTerm,
+        curves: CurveTerm,
+        roughness: Floats,
     ) -> None:
         self.sample, self.shapes, self.curves = sample, shapes, curves
         self.problem = Problem.of(sample.moments, unmeasured=1)
         self.channels = len(sample.moments.sizes)
         self.required = np.pad(knowledge.required, (0, 1))
-        self.prices = edge_prices(sample, knowledge)
-        self._known = self.required | (math.inf == self.prices[0].T)
-        self._surcharge = np.pad(_seldom_together(sample), (0, 1))
+        self._surcharge = np.pad(_surcharge(sample, roughness), (0, 1))
+        self.prices = edge_prices(sample, knowledge) + self._surcharge
+        self.invariance = sample.experiment and InvarianceTerm(sample, sample.experiment)
+        self.by_experiment = np.zeros(self.required.shape, dtype=bool)
+        self.by_experiment[:-1, :-1] = self.invariance.settled if self.invariance else False
+        self._known = self.required | (math.inf == self.prices[0].T) | self.by_experiment
         self._everywhere = np.ones(self.channels + 1, dtype=bool)
         self._required = self.required.astype(np.int8)
 
@@ -71,7 +87,8 @@ class GraphScore:
         pattern, prior_cost = _classify(
             graph, self._known | by_shape | bends.curved, self._surcharge
         )
-        return Described(graph, pattern, cost + bends.cost + prior_cost, bends, by_shape)
+        cost += bends.cost + prior_cost + (self.invariance(graph) if self.invariance else 0)
+        return Described(graph, pattern, cost, bends, by_shape)
 
     def fit(self, described: Described, start: Floats, give_up: float = math.inf) -> Scored:
         """Score a graph, from a guess at its free parameters or at the latents' covariance."""
@@ -164,8 +181,10 @@ def edge_prices(sample: Sample, knowledge: Constraints) -> Floats:
     What knowledge rules out has no finite price.
     """
     prices = np.tile(_rough_price(sample.moments, 1), (2, 1, 1))
-    prices[0, :-1, :-1] += np.where(knowledge.forbidden, math.inf, _seldom_together(sample))
+    prices[0, :-1, :-1][knowledge.forbidden] = math.inf
     prices[:, :, -1] = prices[1, -1] = math.inf
+    randomised = np.flatnonzero(knowledge.randomised)
+    prices[:, :, randomised] = prices[1, randomised] = math.inf
     return prices
 
 
@@ -175,12 +194,20 @@ def _rough_price(moments: EvidenceMoments, unmeasured: int = 0) -> Floats:
     return np.asarray(math.log(moments.n) * (0.7 + np.outer(sizes, sizes) / 2) + sparsity)
 
 
-def _seldom_together(sample: Sample) -> Floats:
-    """Return a surcharge on pairs that fewer subjects have than the moments take for granted."""
+def _surcharge(sample: Sample, roughness: Floats) -> Floats:
+    """Return a surcharge on the pairs whose evidence the likelihood overrates.
+
+    Some pairs are seen together in fewer subjects than the moments take for granted, or vary mostly
+    between groups. And where mechanisms are curved no model is exact, so what it misses in two
+    channels correlates by a little, however many subjects there are.
+    """
     first = np.cumsum([0, *sample.moments.sizes[:-1]])
     seen = (~np.isnan(sample.values[:, first])).astype(np.float32)
     both = np.maximum(seen.T @ seen, 1).astype(float)
     overrated = np.outer(both.diagonal(), both.diagonal()) / len(seen) / both
+    overrated *= sample.design_effects / sample.design_effects.min()
+    rough = np.sqrt(roughness.clip(max=_ROUGHEST))
+    overrated += sample.moments.n * _SHARED * np.outer(rough, rough)
     return np.asarray(_rough_price(sample.moments) * np.maximum(overrated - 1, 0))
 
 

@@ -10,7 +10,7 @@ from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.progress import track
 from mc2vae_plugin.structure import likelihood
-from mc2vae_plugin.structure.curvature import may_bend
+from mc2vae_plugin.structure.curvature import find_curvature
 from mc2vae_plugin.structure.curves import CurveTerm
 from mc2vae_plugin.structure.estimate import with_hidden_cause
 from mc2vae_plugin.structure.exploration import Exploration
@@ -50,7 +50,12 @@ def build_score(evidence: Evidence, knowledge: Constraints) -> GraphScore:
             "channels=, or use fewer channels or latents."
         )
     shapes = ShapeTerm(sample, pilot)
-    return GraphScore(sample, knowledge, shapes, CurveTerm(sample, may_bend(sample, pilot, shapes)))
+    curvature = find_curvature(sample, pilot, shapes)
+    curves = CurveTerm(sample, curvature.may_bend)
+    if curves.features:
+        dag = ordered_dag(moments, curves.features.gram, prices, knowledge.required, rng, 1, curves)
+        curves = curves if curves.is_additive(dag) else CurveTerm(sample, curvature.turning)
+    return GraphScore(sample, knowledge, shapes, curves, curvature.roughness)
 
 
 def explore(score: GraphScore, resamples: int, seed: int) -> GraphPosterior:

@@ -36,7 +36,8 @@ class ShapeTerm:
         self._sample, self._known = sample, dict[tuple[int, bytes], tuple[float, Ints, Ints]]()
         self._telling = np.append(sample.keeps_shape, False)
         if self._telling.sum() > 1:
-            odd = non_normality(sample.noises(pilot), sample.weights) > _NON_NORMAL
+            odd = non_normality(sample.noises(pilot), sample.weights)
+            odd = odd > _NON_NORMAL * sample.design_effects.max()
             self._telling &= odd[sample.keeps_shape[sample.moments.owner]].any()
         self._effects = np.flatnonzero(self._telling).tolist() * int(self._telling.sum() > 1)
 
@@ -68,9 +69,7 @@ class ShapeTerm:
                 statistics[:, k] = [self._misfit(*pair, given) for pair in ((i, j), (j, i))]
             forward, backward = np.clip(statistics - _CHANCE, 0, _MOST_COST)
             # Where neither direction fits, the shapes say nothing against the link itself.
-            cost = float(
-                np.maximum(forward - backward, 0).sum() + np.minimum(forward, backward).sum() / 4
-            )
+            cost = float(np.maximum(forward - backward, 0).sum())
             settled = np.abs(forward - backward) > _COMPELLING
             self._known[key] = (
                 cost,
@@ -88,7 +87,7 @@ class ShapeTerm:
         return dependence(
             sample.columns, sample.weights, moments.plausible_covariance, moments.error_sd,
             x, u, np.flatnonzero(others),
-        ) / sample.clustering  # fmt: skip
+        ) / float(sample.design_effects[cause, effect])  # fmt: skip
 
 
 def non_normality(values: Floats, weights: Floats) -> Floats:

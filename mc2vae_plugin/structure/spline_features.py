@@ -47,7 +47,21 @@ class SplineFeatures:
         gram[:size, :size] = moments.plausible_covariance
         through = gram[size:, :size] @ np.linalg.solve(gram[:size, :size], gram[:size, size:])
         gram[size:, size:] = through + positive_definite(gram[size:, size:] - through, 1e-7 + doubt)
-        self.gram = gram
+        self.gram, self._features, self._seen = gram, values, seen
+
+    def unevenness(self, slopes: Floats, effect: int, parents: Bools) -> float:
+        """Return the share of the variance of an effect's squared noise that its parents explain.
+
+        `slopes` are the effect's regression on the features, (F, its latents).
+        """
+        own, used = self._owner == effect, np.append(parents[self._owner], parents[self.source])
+        rows = self._features[self._seen[:, own | parents[self._owner]].all(axis=1)]
+        squares = (rows[:, : len(own)][:, own] - rows @ slopes) ** 2
+        squares = (squares - squares.mean(axis=0)) / squares.std(axis=0)
+        predictors = rows[:, used]
+        cross = predictors.T @ squares
+        explained = (cross * np.linalg.solve(predictors.T @ predictors, cross)).sum()  # Koenker's
+        return float((explained - cross.size) / len(rows))
 
     def on_basis(self, slopes: Floats) -> Floats:
         """Turn slopes on the bends, among `slopes` (F, D), into weights on `[s, bend_basis(s)]`.

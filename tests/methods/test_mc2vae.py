@@ -89,6 +89,28 @@ def test_a_curved_edge_is_found_and_directed(rng, curve):
     assert result.edges.curved.tolist() == [True, False]
 
 
+def test_noise_that_grows_with_its_cause_is_not_read_backwards(rng):
+    a, b = rng.uniform(0, 1, (2, 6000))
+    product = (0.2 + a) * (0.2 + b) ** 2
+    found = edges(discover({"a": a, "b": b, "c": product + 0.02 * rng.standard_normal(6000)}))
+    assert set(found) == {"a>c", "b>c"}
+
+
+def test_a_slight_bend_that_two_effects_share_does_not_link_them(rng):
+    a, b, c, d = rng.standard_normal((4, 30_000))
+    shared = a + b + 0.13 * a**2 + 0.2 * a * b
+    found = discover({"a": a, "b": b, "c": shared + c, "d": shared + d}).graph
+    assert not found.marks[2, 3] and found.arrows[:2, 2:].all()
+
+
+def test_a_binary_cause_is_never_taken_for_curved(rng):
+    arm, noise = 1.0 * (rng.random(N) < 0.3), rng.standard_normal((3, N))
+    first = 0.25 * arm + noise[0]
+    later = np.where(rng.random((2, N)) < 0.4, np.nan, first + noise[1:])
+    result = discover({"arm": arm, "first": first, "second": later[0], "third": later[1]})
+    assert result.graph.marks[0, 1] and not result.edges["curved"].any()
+
+
 def test_a_private_factor_larger_than_the_latent_is_passed_over(rng):
     latents = chain(lambda: rng.standard_normal(N))
     data = observe(latents, rng, columns=10)

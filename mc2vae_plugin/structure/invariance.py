@@ -1,0 +1,104 @@
+"""The score's term for experiments: a mechanism stays as it is unless a condition targets it.
+
+The likelihood pools the conditions, each about its own mean. This term adds what that leaves out.
+A mechanism may have other weights and noise in a condition, and a condition's shifts d of the
+latents come from shifts `e = d (I - A)` of their noises. Both are unlikely away from the targets.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.measurement.moments import positive_definite
+from mc2vae_plugin.structure.likelihood import ARROW
+from mc2vae_plugin.structure.prior import SIZE
+from mc2vae_plugin.structure.sample import Experiment, Sample
+
+#: Real treatments and batches also shift what they do not target. The share of such shifts is one
+#: of these, and is summed over. Their size is Cauchy, on the scale of a middling edge.
+_OFF_TARGET = np.array([0.002, 0.02, 0.2, 0.9])
+#: No mechanism passes a shift on more exactly than to this share of it.
+_INEXACT = 0.05
+#: What a change of weights or noise pays for being off target: odds of 50 to 1.
+_UNEXPECTED = 8.0
+
+
+class _Mechanism(NamedTuple):
+    #: The deviance saved by letting it differ in some conditions, less their price.
+    gain: float
+    #: The log density of its noise's shifts, for each share of `_OFF_TARGET`.
+    density: Floats
+
+
+class InvarianceTerm:
+    """Tells the direction of the edges at the targets of an `experiment`."""
+
+    def __init__(self, sample: Sample, experiment: Experiment) -> None:
+        self._moments, self._targets = sample.moments, experiment.targets
+        self._known: dict[tuple[int, bytes], _Mechanism] = {}
+        on = experiment.targets.astype(float)
+        #: The pairs that some condition treats differently: (M, M).
+        self.settled: Bools = on.T @ (1 - on) + (1 - on).T @ on > 0
+        totals = np.bincount(experiment.condition, sample.weights, len(on)).clip(1e-9)
+        grams = []
+        for k, total in enumerate(totals):
+            rows, weights = (
+                x[experiment.condition == k] for x in (sample.completed, sample.weights)
+            )
+            grams.append((rows.T * weights) @ rows / total)
+        self._grams = np.array(grams)  # (K, D, D)
+        # A condition may be given to whole groups, so the largest design effect counts.
+        worth = totals.sum() / (sample.weights @ sample.weights) / sample.design_effects.max()
+        self._counts = counts = totals * worth
+        controls = on.sum(axis=1) == on.sum(axis=1).min()
+        self._shifts = experiment.shifts - np.average(experiment.shifts, 0, counts * controls)
+        sampling = (
+            np.einsum("kii->ki", self._grams) * (1 / counts + 1 / counts[controls].sum())[:, None]
+        )
+        self._doubt = sampling + (_INEXACT * np.abs(self._shifts).max(axis=1, keepdims=True)) ** 2
+
+    def __call__(self, graph: Ints) -> float:
+        """Return the graph's cost."""
+        parts = []
+        for j, parents in enumerate(graph[:-1, :-1].T == ARROW):
+            if (key := (j, parents.tobytes())) not in self._known:
+                self._known[key] = self._mechanism(j, parents)
+            parts.append(self._known[key])
+        density = logsumexp(np.sum([part.density for part in parts], axis=0))
+        return -2 * float(density) - sum(part.gain for part in parts)
+
+    def _mechanism(self, effect: int, parents: Bools) -> _Mechanism:
+        owner, counts, spared = self._moments.owner, self._counts, ~self._targets[:, effect]
+        x, y = np.flatnonzero(parents[owner]), np.flatnonzero(owner == effect)
+        if not counts[spared].sum() > 1:
+            return _Mechanism(0.0, np.zeros(len(_OFF_TARGET)))
+        usual = np.average(self._grams, 0, counts * spared)
+        true = positive_definite(
+            usual - self._moments.error, 1e-7 + self._moments.error.max() / counts.sum() ** 0.5
+        )
+        weights = np.linalg.solve(true[np.ix_(x, x)], true[np.ix_(x, y)])
+        shifts = (self._shifts[:, y] - self._shifts[:, x] @ weights)[spared].ravel()
+        doubt = self._doubt[np.ix_(spared, y)].ravel()
+        nil = np.exp(-(shifts**2) / doubt / 2) / np.sqrt(2 * np.pi * doubt)
+        off = SIZE / np.pi / (SIZE**2 + shifts**2)
+        mixed = np.outer(1 - _OFF_TARGET, nil) + np.outer(_OFF_TARGET, off)
+        return _Mechanism(self._gain(x, y, spared), np.log(mixed).sum(axis=1))
+
+    def _gain(self, x: Ints, y: Ints, spared: Bools) -> float:
+        """Give the conditions a regression of their own, the most unusual first, while it pays."""
+        used = np.append(x, y)
+        n, grams = self._counts, self._grams[:, used][:, :, used]
+        sums = grams * n[:, None, None]
+
+        def loss(sums: Floats, n: Floats) -> Floats:
+            grams = sums / n.clip(1e-9)[:, None, None] + 1e-9 * np.eye(len(used))
+            given = np.linalg.slogdet(grams[:, : len(x), : len(x)])[1]
+            return np.asarray(n * (np.linalg.slogdet(grams)[1] - given))
+
+        prices = len(y) * (len(x) + 1) * np.log(n.clip(1)) + _UNEXPECTED * spared
+        alone = np.where(n > 2 * len(used), loss(sums, n) + prices, np.inf)
+        order = np.argsort(alone + loss(sums.sum(axis=0) - sums, n.sum() - n))
+        rest = loss(*(np.cumsum(part[order[::-1]], axis=0)[::-1] for part in (sums, n)))
+        return float(rest[0] - (rest + np.append(0, np.cumsum(alone[order[:-1]]))).min())
