@@ -98,7 +98,7 @@ def test_noise_that_grows_with_its_cause_is_not_read_backwards(rng):
 
 def test_a_slight_bend_that_two_effects_share_does_not_link_them(rng):
     a, b, c, d = rng.standard_normal((4, 30_000))
-    shared = a + b + 0.13 * a**2 + 0.2 * a * b
+    shared = a + b + 0.13 * a**2 + 0.35 * np.sin(8 * a)  # finer than any spline
     found = discover({"a": a, "b": b, "c": shared + c, "d": shared + d}).graph
     assert not found.marks[2, 3] and found.arrows[:2, 2:].all()
 
