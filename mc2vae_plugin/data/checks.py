@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.columns import describe_column
 from mc2vae_plugin.data.learning import ScaledSample
 from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
@@ -33,7 +34,7 @@ def unusable_channels(
                 )
     # Covariates come first, since of two equal columns it is the later that goes.
     usable = [c for c in (covariates, *learnt.values()) if c and len(c.scale.kept)]
-    for owner, where, reason in _Pool(usable).redundant():
+    for owner, where, reason in _repeated(usable):
         if not inferred or owner is None or len(learnt[owner].scale.columns.labels) > 1:
             raise InputError(
                 f"{where} is a {reason}. Shared data would show up as an edge, so keep it in "
@@ -43,61 +44,52 @@ def unusable_channels(
     return reasons
 
 
-class _Pool:
-    """The varying working columns of all channels, numbered consecutively."""
+def _repeated(channels: list[ScaledSample]) -> Iterator[tuple[str | None, str, str]]:
+    """Yield (channel, column, reason) for columns that repeat those of other channels."""
+    if len(channels) < 2:
+        return
+    # All working columns, numbered consecutively: whose each is, and where it stands there.
+    owner = np.repeat(np.arange(len(channels)), [len(c.scale.kept) for c in channels])
+    place = np.concatenate([np.arange(len(c.scale.kept)) for c in channels])
 
-    def __init__(self, channels: list[ScaledSample]) -> None:
-        self.channels = channels
-        self.kept = [c.scale.kept[c.linear.varies[c.scale.kept]] for c in self.channels]
-        self.owner = np.repeat(np.arange(len(self.kept)), [len(k) for k in self.kept])
-        self.column = np.concatenate([*self.kept, np.empty(0, dtype=int)])
+    def describe(j: int) -> str:
+        scale = channels[owner[j]].scale
+        return describe_column(scale.columns.channel, scale.info.columns[place[j]])
 
-    def redundant(self) -> Iterator[tuple[str | None, str, str]]:
-        """Yield (channel, column, reason) for columns that repeat those of other channels."""
-        if len(self.channels) < 2:
-            return
-        for j, sources in self._combinations() or self._copies():
-            kind = "duplicate" if len(sources) == 1 else "linear combination"
-            others = ", ".join("c" + self._describe(k)[1:] for k in sources[:4])
-            reason = f"{kind} of {others}{' and more' if len(sources) > 4 else ''}"
-            yield self.channels[self.owner[j]].scale.columns.channel, self._describe(j), reason
+    for j, sources in _totals(channels, owner) or _copies(channels, owner, place):
+        kind = "duplicate" if len(sources) == 1 else "linear combination"
+        others = ", ".join("c" + describe(k)[1:] for k in sources[:4])
+        reason = f"{kind} of {others}{' and more' if len(sources) > 4 else ''}"
+        yield channels[owner[j]].scale.columns.channel, describe(j), reason
 
-    def _describe(self, j: int) -> str:
-        scale = self.channels[self.owner[j]].scale
-        label = scale.info.columns[np.searchsorted(scale.kept, self.column[j])]
-        return describe_column(scale.columns.channel, label)
 
-    def _combinations(self) -> list[tuple[int, list[int]]]:
-        """Look for totals only beside a one-column channel, which is where they are put."""
-        narrow = len(self.owner) <= min(MAX_WIDTH // 4, len(self.channels[0].values) // 2)
-        if not (narrow and any(len(k) == 1 for k in self.kept)):
-            return []
-        pairs = zip(self.channels, self.kept, strict=True)
-        z = np.hstack([channel.linear.standardised(kept) for channel, kept in pairs])
-        gaps = np.isnan(z)
-        tabular = np.array([not c.scale.columns.image_shape for c in self.channels])[self.owner]
-        relations = find_combinations(np.where(gaps, 0, z), gaps if gaps.any() else None, tabular)
-        across = [r for r in relations if (self.owner[r.sources] != self.owner[r.target]).any()]
-        return [(r.target, r.sources.tolist()) for r in across]
+def _totals(channels: list[ScaledSample], owner: Ints) -> list[tuple[int, list[int]]]:
+    """Look for totals only beside a one-column channel, which is where they are put."""
+    narrow = len(owner) <= min(MAX_WIDTH // 4, len(channels[0].values) // 2)
+    if not (narrow and 1 in np.bincount(owner)):
+        return []
+    z = np.hstack([channel.linear for channel in channels])
+    gaps, tabular = np.isnan(z), np.array([not c.scale.columns.image_shape for c in channels])
+    found = find_combinations(np.where(gaps, 0, z), gaps if gaps.any() else None, tabular[owner])
+    across = [r for r in found if (owner[r.sources] != owner[r.target]).any()]
+    return [(r.target, r.sources.tolist()) for r in across]
 
-    def _copies(self) -> list[tuple[int, list[int]]]:
-        pairs = zip(self.channels, self.kept, strict=True)
-        owner, found = self.owner, []
-        for group in alike(np.hstack([channel.fingerprints[:, kept] for channel, kept in pairs])):
-            first = int(group[0])
-            for j in group[owner[group] != owner[first]].tolist():
-                if copy_sign(
-                    *(self.channels[owner[k]].linear.z[:, self.column[k]] for k in (first, j))
-                ):
-                    found.append((j, first))
-        # Two wide channels may share a rare pattern by chance, but not most of their columns.
-        shared = Counter(owner[j] for j, _ in found)
-        return [
-            (j, [first])
-            for j, first in found
-            if self.channels[owner[j]].distinctive[self.column[j]]
-            or 2 * shared[owner[j]] > len(self.kept[owner[j]])
-        ]
+
+def _copies(channels: list[ScaledSample], owner: Ints, place: Ints) -> list[tuple[int, list[int]]]:
+    found = []
+    for group in alike(np.hstack([channel.fingerprints for channel in channels])):
+        first = int(group[0])
+        for j in group[owner[group] != owner[first]].tolist():
+            pair = (np.nan_to_num(channels[owner[k]].linear[:, place[k]]) for k in (first, j))
+            if copy_sign(*pair):
+                found.append((j, first))
+    # Two wide channels may share a rare pattern by chance, but not most of their columns.
+    shared, widths = Counter(owner[j] for j, _ in found), np.bincount(owner)
+    return [
+        (j, [first])
+        for j, first in found
+        if channels[owner[j]].distinctive[place[j]] or 2 * shared[owner[j]] > widths[owner[j]]
+    ]
 
 
 def refuse_thin_overlap(learnt: Mapping[str, ScaledSample]) -> None:

@@ -48,10 +48,10 @@ class ScaledSample:
     scale: ChannelScale
     #: The sample on the working scale.
     values: Floats
-    #: The sample before any reshaping, and its fingerprints.
-    linear: ColumnStats
+    #: The same columns before any reshaping, and their fingerprints.
+    linear: Floats
     fingerprints: Floats
-    #: The columns that are too varied to equal another by chance.
+    #: Those that are too varied to equal another by chance.
     distinctive: Bools
     codes: Sequence[Code] = ()
     #: The cells whose tails were pulled in.
@@ -73,7 +73,12 @@ def learn_images(block: Block, declared: Declared, rows: Rows) -> ScaledSample:
         usual=np.repeat([[np.nanmin(stats.low)], [np.nanmax(stats.high)]], width, axis=1),
     )
     return ScaledSample(
-        block, scale, scale.apply(x), stats, stats.fingerprints(), np.zeros(width, bool)
+        block,
+        scale,
+        scale.apply(x),
+        stats.standardised(),
+        stats.fingerprints(),
+        np.zeros(width, bool),
     )
 
 
@@ -117,10 +122,18 @@ def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
         treatments=treatments,
         remarks=remarks,
     )
-    values = final.standardised(None if usable.all() else scale.kept)
-    distinctive = usable & (linear.count > 12 * survey.kurtosis)
-    seen = survey.codes, int(far @ usable)
-    return ScaledSample(survey.block, scale, values, linear, fingerprints, distinctive, *seen)
+    kept = None if usable.all() else scale.kept
+    values = final.standardised(kept)
+    return ScaledSample(
+        survey.block,
+        scale,
+        values,
+        linear=values if final is linear else linear.standardised(kept),
+        fingerprints=fingerprints[:, usable],
+        distinctive=(linear.count > 12 * survey.kurtosis)[usable],
+        codes=survey.codes,
+        far_cells=int(far @ usable),
+    )
 
 
 def _fit_scores(x: Floats, kinds: Ints, usable: Bools) -> NormalScores | None:

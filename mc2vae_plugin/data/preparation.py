@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.declarations import Declared, with_codes
 from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.learning import ScaledSample, learn, learn_images
@@ -14,14 +14,10 @@ from mc2vae_plugin.reading.table import Rows
 
 
 def learn_channels(
-    layout: AlignedColumns,
-    declared: Mapping[str, Declared],
-    rows: Rows,
-    covariates: Floats,
-    condition: Ints | None,
+    layout: AlignedColumns, declared: Mapping[str, Declared], rows: Rows, covariates: Floats
 ) -> dict[str, ScaledSample]:
-    """Return the channels' `rows` on the working scale, given their covariates and condition."""
-    learnt, surveys = {}, {}
+    """Return the channels' `rows` on the working scale, given the covariates of those rows."""
+    learnt, waiting = {}, {}
     for name, own in declared.items():
         block = layout.block(name, own)
         undeclared = {j: c for j, c in block.categories.items() if j not in own.types}
@@ -30,11 +26,13 @@ def learn_channels(
             block = layout.block(name, own)
         if block.columns(own).image_shape:
             learnt[name] = learn_images(block, own, rows)
+        elif (survey := ColumnSurvey(block, own, rows)).skewed.any():
+            waiting[name] = survey
         else:
-            surveys[name] = ColumnSurvey(block, own, rows)
-    ranked = choose_ranked(surveys, covariates, condition)
+            learnt[name] = learn(survey)
+    ranked = choose_ranked(waiting, [channel.values for channel in learnt.values()], covariates)
     # Each survey is let go in its turn, as it holds two copies of its channel.
-    return {n: learnt.get(n) or learn(surveys.pop(n), ranked.get(n)) for n in declared}
+    return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n)) for n in declared}
 
 
 def notes_on(samples: Iterable[ScaledSample]) -> list[str]:

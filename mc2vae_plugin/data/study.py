@@ -76,11 +76,11 @@ def read_study(
     declared, of_covariates = read_declarations(labels, covariate_labels, missing, column_types)
     design = read_design(layout, given)
     adjusted, straight = Covariates(layout, of_covariates, rows, design, label), None
-    others: Floats = np.empty((len(index[rows]), 0))
+    linear: Floats = np.empty((len(index[rows]), 0))
     if known or design.conditions:
         straight = adjusted.straight
-        others = straight.values[:, straight.scale.sources < len(covariate_labels)]
-    learnt = learn_channels(layout, declared, rows, others, design.take(rows).condition)
+        linear = straight.values
+    learnt = learn_channels(layout, declared, rows, linear)
 
     dropped = unusable_channels(learnt, straight, inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
@@ -91,7 +91,7 @@ def read_study(
     seen = [*learnt.values(), *([shaped] if shaped else [])]
     scales = {name: channel.scale for name, channel in learnt.items()}
     values = {name: channel.values for name, channel in learnt.items()}
-    sample = Batch(values, shaped.values if shaped else others, design.take(rows))
+    sample = Batch(values, shaped.values if shaped else linear, design.take(rows))
     cohort = assemble([x.scale for x in seen], [x.block for x in seen], sample, index, design)
     if len(index) < len(cohort.channels) + len(cohort.covariates) + 3:
         raise InputError(
@@ -100,7 +100,9 @@ def read_study(
             "or use fewer covariates."
         )
     rescaling = None
-    if design.conditions and design.targets is None:  # in experiments, spreads are evidence
+    # In experiments, spreads are evidence.
+    if straight and design.conditions and design.targets is None:
+        others = linear[:, straight.scale.sources < len(covariate_labels)]
         rescaling = Rescaling.fit(scales, sample, others)
         cohort = rescaling.applied(cohort)
     gone = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
