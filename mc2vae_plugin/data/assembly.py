@@ -10,7 +10,6 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import SAMPLE_ROWS, Cohort
-from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPARSE_CELLS, refuse_above
@@ -19,12 +18,8 @@ from mc2vae_plugin.reading.table import Numbers, Rows
 _BATCH_CELLS = 2_000_000
 
 
-def sample_rows(layout: AlignedColumns) -> Rows:
-    """Return the rows of `Cohort.sample`, unless they would not fit in memory."""
-    subjects = len(layout.subjects.index)
-    parts = [part for group in (*layout.channels.values(), layout.covariates) for part in group]
-    width = sum(len(part.labels) for part in parts)
-    sparse = sum(len(part.labels) for part in parts if layout.tables[part.table].sparse)
+def sample_rows(subjects: int, width: int, sparse: int = 0) -> Rows:
+    """Return the rows of `Cohort.sample`, given how many columns there are, and how many sparse."""
     rows, remedy = min(subjects, SAMPLE_ROWS), "Keep the most variable columns."
     refuse_above(MAX_COLUMNS, width, "columns", remedy)
     refuse_above(MAX_CELLS, rows * width, f"cells in {rows:,} rows", remedy)

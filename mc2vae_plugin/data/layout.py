@@ -150,6 +150,9 @@ class AlignedColumns:
         used = measured.union((s.table for s in covariates), design)
         self.tables = {name: table for name, table in tables.all.items() if name in used}
         self.subjects = align(self.tables, measured)
+        parts = [part for group in (*channels.values(), covariates) for part in group]
+        self.width = sum(len(part.labels) for part in parts)
+        self.sparse_width = sum(len(x.labels) for x in parts if self.tables[x.table].sparse)
 
     def block(
         self, name: str | None, declared: Declared, fitted: Mapping[int, Categories] | None = None

@@ -100,8 +100,8 @@ class Schema:
             )
             for name in layout.channels
         }
-        design, rows = read_design(layout, names, self.design), sample_rows(layout)
-        given = []
+        rows = sample_rows(len(index), layout.width, layout.sparse_width)
+        design, given = read_design(layout, names, self.design), []
         if known and layout.covariates:
             given = [layout.block(None, Declared(missing=known.missing), known.categories)]
         if self.design.conditions:

@@ -65,7 +65,8 @@ def read_study(
     label = names.get("conditions", "(condition)")
     known = [s for s in known if list(map(fold, s.labels)) != [fold(label)]]  # it enters once
     layout = AlignedColumns(tables, selections, known, taken)
-    index, rows = layout.subjects.index, sample_rows(layout)
+    index = layout.subjects.index
+    rows = sample_rows(len(index), layout.width, layout.sparse_width)
     if len(index) < MIN_SUBJECTS:
         raise InputError(
             f"Too few rows: the data has {len(index)} subject(s), and at least {MIN_SUBJECTS} are "
