@@ -1,8 +1,10 @@
 """The random-intercept cross-lagged model (Hamaker, Kuiper and Grasman 2015), with known error.
 
-A subject's D scores at step t are `drift_t + trait + w_t + error`, where `w_t = w_(t-1) Phi + e_t`.
-The trait, the first state `w_0` and the innovations `e_t` each have a free covariance. A series of
-T steps is one Gaussian vector, so a gap or a missed visit just leaves entries out.
+A subject's D scores at step t are `drift_t + trait + t pace + w_t + error`, with
+`w_t = w_(t-1) Phi + e_t`. The trait, the first state `w_0` and the innovations `e_t` each have a
+free covariance. The subject's own pace is one factor, such as how fast a disease advances, which
+may go with the trait. A series of T steps is one Gaussian vector, so a gap or a missed visit just
+leaves entries out.
 """
 
 from collections.abc import Iterator
@@ -13,11 +15,18 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.measurement.moments import positive_definite
 
-#: Precisions of weak normal priors, on `Phi` and on the rest, which only keep a flat fit finite.
-_LAG_PRECISION, _PRECISION = 1.0, 1e-3
+#: The prior spread of an effect on another latent, in standard deviations of change. Without it,
+#: huge effects of noisy latents can stand in for whatever else the model lacks.
+EFFECT = 0.25
+#: The precision of the prior on the covariances and the drift, which only keeps a flat fit finite.
+_PRECISION = 1e-3
+#: A latent with less error than this was taken as exact, and its noise is learnt from the visits.
+_EXACT = 1e-3
+#: The steps between fresh preconditioners, and the gain in log-likelihood that ends the fit.
+_ITERATIONS, _SETTLED = (6, *[20] * 12), 0.5
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -30,6 +39,8 @@ class Estimate(NamedTuple):
     #: holds exactly, and by the sandwich over independent units.
     nominal: Floats
     robust: Floats
+    #: The covariance of the noise that was learnt: (D, D).
+    noise: Floats
     #: What a subject's earlier visits leave unpredicted, NaN in gaps: (N, T, D).
     innovations: Floats
 
@@ -47,45 +58,59 @@ class _Chunk(NamedTuple):
 class CrossLagged:
     """The likelihood of N series `y`, (N, T, D), whose changes have about unit variance.
 
-    The parameters are `Phi`, the Cholesky factors of the three covariances, and the drift.
+    The parameters are `Phi`, the Cholesky factors of the covariances, and the drift.
+    `level`, (N, T, D), and `errors` are as in `Scores`; `drift` is a basis, (N, T, knots).
     """
 
-    def __init__(self, y: Floats, drift: Floats, error: Floats, weights: Floats) -> None:
+    def __init__(
+        self, y: Floats, level: Ints, errors: Floats, drift: Floats, weights: Floats
+    ) -> None:
         self.steps, self.size = y.shape[1:]
-        self.y, self.drift, self.error, self.weights = y, drift, error, weights
-        self._lower = np.tril_indices(self.size)
-        self._dynamic = self.size**2 + 3 * len(self._lower[0])
+        self.y, self.drift, self.errors, self.weights = y, drift, errors, weights
+        self._same_step = np.kron(np.eye(self.steps), np.ones((self.size, self.size)))
+        lower = np.tri(self.size, dtype=bool)
+        lasting = np.hstack([np.ones((2 * self.size, 1)), np.vstack([lower, 0 * lower])]) > 0
+        #: The free entries of the factors: of trait and pace, noise, first state and innovations.
+        self._free = [lasting, np.diag(errors[0].diagonal() < _EXACT), lower, lower]
+        self._dynamic = self.size**2 + sum(int(free.sum()) for free in self._free)
         self._prior = np.full(self._dynamic + drift.shape[2] * self.size, _PRECISION)
-        self._prior[: self.size**2] = _LAG_PRECISION
-        seen = ~np.isnan(y).reshape(len(y), -1)
-        width = seen.shape[1] * max(seen.shape[1], len(self._prior))
-        parts = np.array_split(
-            np.lexsort(seen.T), min(1 + len(y) * width // _CELLS_AT_ONCE, len(y))
-        )
-        self._parts = [(r, *np.unique(seen[r], axis=0, return_inverse=True)) for r in parts]
+        self._prior[: self.size**2] = np.where(np.eye(self.size), 1, EFFECT**-2).ravel()
+        level = level.reshape(len(y), -1)
+        cells = level.size * max(level.shape[1], len(self._prior))
+        parts = np.array_split(np.lexsort(level.T), min(1 + cells // _CELLS_AT_ONCE, len(y)))
+        self._parts = [(r, *np.unique(level[r], axis=0, return_inverse=True)) for r in parts]
 
     def fit(self, unit: Ints) -> Estimate:
         """Maximise the likelihood. Series of one `unit`, (N,), are not independent."""
         eye, variance = np.eye(self.size), np.nanvar(self.y, axis=(0, 1))
-        roots = [np.diag(np.sqrt(np.maximum(variance - 1, 0.5))), eye, eye]
+        lasting = np.zeros(self._free[0].shape)
+        lasting[: self.size, -self.size :] = np.diag(np.sqrt(np.maximum(variance - 1, 0.5)))
+        changes = np.nan_to_num(np.diff(self.y, axis=1)).sum(axis=1)
+        lasting[self.size :, 0] = 0.1 * np.linalg.eigh(np.atleast_2d(np.cov(changes.T)))[1][:, -1]
+        roots = [
+            root[free] for root, free in zip((lasting, eye / 3, eye, eye), self._free, strict=True)
+        ]
         theta: Floats = np.zeros(len(self._prior))
-        theta[: self._dynamic] = np.hstack([0.3 * eye.ravel(), *(r[self._lower] for r in roots)])
-        for iterations in (6, 500):  # the second preconditioner is taken near the optimum
-            theta = self._descend(theta, iterations)
+        theta[: self._dynamic] = np.hstack([0.3 * eye.ravel(), *roots])
+        for iterations in _ITERATIONS:
+            theta, gain = self._descend(theta, iterations)
+            if gain < _SETTLED:
+                break
         information, scores = self._information(theta)
         bread = np.linalg.inv(information)[: self._dynamic, : self._dynamic]
         totals = csr_array((self.weights, (unit, np.arange(len(unit))))) @ scores
         units = len(np.unique(unit))
         sandwich = bread @ (totals.T @ totals) @ bread * units / max(units - 1, 1)
-        lags, (*_, root), _ = self._unpack(theta)
-        slopes, count = np.zeros((self._dynamic, 2, self.size, self.size)), len(self._lower[0])
+        lags, (_, noise, _, root), _ = self._unpack(theta)
+        slopes, fresh = np.zeros((self._dynamic, 2, self.size, self.size)), self._free[-1]
         slopes[: self.size**2, 0] = np.eye(self.size**2).reshape(-1, self.size, self.size)
-        slopes[-count:, 1] = self._square_slopes(root)
+        slopes[-fresh.sum() :, 1] = _square_slopes(root, fresh)
         nominal, robust = (
             np.tensordot(np.linalg.cholesky(positive_definite(x, 1e-12)).T, slopes, 1)
             for x in (bread, sandwich)
         )
-        return Estimate(np.array([lags, root @ root.T]), nominal, robust, self._innovations(theta))
+        value = np.array([lags, root @ root.T])
+        return Estimate(value, nominal, robust, noise**2, self._innovations(theta))
 
     def loss(self, theta: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior, up to a constant, and its gradient."""
@@ -105,8 +130,11 @@ class CrossLagged:
         gradient = np.append(np.tensordot(slopes, excess) / 2, of_drift)
         return float(loss), self._prior * theta - gradient
 
-    def _descend(self, start: Floats, iterations: int) -> Floats:
-        """Run L-BFGS in coordinates in which the information at `start` is the identity."""
+    def _descend(self, start: Floats, iterations: int) -> tuple[Floats, float]:
+        """Run L-BFGS in coordinates in which the information at `start` is the identity.
+
+        Return where it ends, and the log-likelihood that it gained; none if it has converged.
+        """
         root = np.linalg.cholesky(self._information(start)[0] + np.eye(len(start)))
         axes = solve_triangular(root, np.eye(len(start)), lower=True)
 
@@ -117,9 +145,10 @@ class CrossLagged:
                 return 1e30, np.zeros_like(z)
             return loss, axes @ gradient
 
-        options = {"maxiter": iterations, "gtol": 0.01, "ftol": 0, "maxcor": 30}
+        options = {"maxiter": iterations, "gtol": 0.03, "ftol": 0, "maxcor": 30}
         found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options)
-        return np.asarray(start + found.x @ axes)
+        gain = 0.0 if found.success else objective(0 * start)[0] - found.fun
+        return np.asarray(start + found.x @ axes), gain
 
     def _information(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return the average information (Gilmour et al. 1995), and each series' score."""
@@ -138,46 +167,59 @@ class CrossLagged:
 
     def _innovations(self, theta: Floats) -> Floats:
         found = np.empty(self.y.shape)
-        own_step = np.kron(np.eye(self.steps), np.ones((self.size, self.size)))
         for rows, whiten, pattern, z, _ in self._chunks(theta, self._covariance(theta)[0]):
-            colour = np.linalg.pinv(whiten * own_step)
+            colour = np.linalg.pinv(whiten * self._same_step)
             found[rows] = (colour[pattern] @ z[:, :, None]).reshape(-1, self.steps, self.size)
         return np.where(np.isnan(self.y), np.nan, found)
 
     def _chunks(self, theta: Floats, covariance: Floats) -> Iterator[_Chunk]:
         drift, eye = self._unpack(theta)[2], np.eye(len(covariance))
-        for rows, seen, pattern in self._parts:
-            both = seen[:, :, None] & seen[:, None]
-            whiten = np.linalg.inv(np.linalg.cholesky(np.where(both, covariance, eye))) * both
+        errors = np.tile(self.errors, (1, self.steps, self.steps)) * self._same_step
+        for rows, level, pattern in self._parts:
+            both = (level >= 0)[:, :, None] & (level >= 0)[:, None]
+            total = np.where(both, covariance + errors[level, np.arange(len(eye))], eye)
+            whiten = np.linalg.inv(np.linalg.cholesky(total)) * both
             centred = np.nan_to_num(self.y[rows] - self.drift[rows] @ drift)
             own = whiten[pattern.ravel()]
             z = own @ centred.reshape(len(rows), -1, 1)
             yield _Chunk(rows, whiten, pattern.ravel(), z[..., 0], (z.swapaxes(1, 2) @ own)[:, 0])
 
     def _covariance(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Return a whole series' covariance, (TD, TD), and its derivatives, (P, TD, TD)."""
-        lags, (trait, start, fresh), _ = self._unpack(theta)
+        """Return a whole series' covariance without error, and its derivatives, (P, TD, TD)."""
+        lags, roots, _ = self._unpack(theta)
+        trait, noise, start, fresh = (root @ root.T for root in roots)
         steps, size, width = self.steps, self.size, self.steps * self.size
         # The states are `e @ carry`, with the first state in the place of an innovation.
         carry = np.linalg.inv(np.eye(width) - np.kron(np.eye(steps, k=1), lags))
-        states = carry.T @ block_diag(start @ start.T, *[fresh @ fresh.T] * (steps - 1)) @ carry
-        reach, lasting = carry.reshape(steps, size, width), np.tile(np.eye(size), steps)
+        states = carry.T @ block_diag(start, *[fresh] * (steps - 1)) @ carry
+        reach = carry.reshape(steps, size, width)
+        lasting = np.kron([np.ones(steps), np.arange(steps)], np.eye(size))
         of_lags = np.tensordot(states.reshape(steps, size, width)[:-1], reach[1:], (0, 0))
         of_lags = of_lags.swapaxes(1, 2).reshape(-1, width, width)
         slopes = [of_lags + of_lags.swapaxes(1, 2)]
-        for root, paths in ((trait, [lasting]), (start, reach[:1]), (fresh, reach[1:])):
-            square = self._square_slopes(root)
+        for root, free, paths in zip(
+            roots,
+            self._free,
+            ([lasting], np.eye(width).reshape(reach.shape), reach[:1], reach[1:]),
+            strict=True,
+        ):
+            square = _square_slopes(root, free)
             slopes.append(np.asarray(sum(path.T @ square @ path for path in paths)))
-        errors = np.kron(np.eye(steps), self.error) + 1e-6 * np.eye(width)
-        return states + lasting.T @ trait @ trait.T @ lasting + errors, np.concatenate(slopes)
+        return states + lasting.T @ trait @ lasting + np.kron(
+            np.eye(steps), noise + 1e-6 * np.eye(size)
+        ), np.concatenate(slopes)
 
-    def _square_slopes(self, root: Floats) -> Floats:
-        """Return the derivatives of `root root'` by the entries of its lower triangle."""
-        half = np.eye(self.size)[self._lower[0], :, None] * root.T[self._lower[1], None]
-        return np.asarray(half + half.swapaxes(1, 2))
-
-    def _unpack(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
-        lags, entries, drift = np.split(theta, [self.size**2, self._dynamic])
-        roots = np.zeros((3, self.size, self.size))
-        roots[:, *self._lower] = entries.reshape(3, -1)
+    def _unpack(self, theta: Floats) -> tuple[Floats, list[Floats], Floats]:
+        ends = np.cumsum([self.size**2, *(free.sum() for free in self._free)])
+        lags, *entries, drift = np.split(theta, ends)
+        roots: list[Floats] = [np.zeros(free.shape) for free in self._free]
+        for root, free, values in zip(roots, self._free, entries, strict=True):
+            root[free] = values
         return lags.reshape(self.size, -1), roots, drift.reshape(-1, self.size)
+
+
+def _square_slopes(root: Floats, free: Bools) -> Floats:
+    """Return the derivatives of `root root'` by its free entries."""
+    rows, columns = np.nonzero(free)
+    half = np.eye(len(root))[rows, :, None] * root.T[columns, None]
+    return np.asarray(half + half.swapaxes(1, 2))

@@ -13,11 +13,11 @@ from mc2vae_plugin.limits import refuse_above
 from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import positive_definite
-from mc2vae_plugin.measurement.residuals import unique_noise
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.panel.cross_lagged import CrossLagged, Estimate
 from mc2vae_plugin.panel.lagged import Lagged, weigh_lags
-from mc2vae_plugin.panel.visits import Visits, changing, successive
+from mc2vae_plugin.panel.scores import Scores
+from mc2vae_plugin.panel.visits import Visits, changing
 
 #: The fit's cost grows as the fifth power of the latents and the square of a series' steps. So
 #: longer runs of visits are cut into series, which loses one transition a cut.
@@ -47,22 +47,17 @@ class Dynamics:
         refuse_above(_MOST_LATENTS, int(kept.sum()), "latents that change between visits", remedy)
         visits = Visits.of(design, min(_MOST_STEPS, _MOST_SCORES // int(kept.sum())))
 
-        y = _residuals(measurement)[:, kept]
-        scale = np.array([np.subtract(*successive(design, x[:, None])).std() for x in y.T]) / 2**0.5
-        passing = np.sqrt(1 - _lasting_error(cohort, measurement))[moments.owner[kept]] / scale
-        error = moments.error[np.ix_(kept, kept)] * np.outer(passing, passing)
-        shrink = np.maximum(error.diagonal() / 0.9, 1) ** -0.5  # some change must be left as real
-        error *= np.outer(shrink, shrink)
-
+        scores = Scores.of(cohort, measurement, kept)
         weights, unit = np.ones(visits.series.max() + 1), np.zeros(visits.series.max() + 1, int)
         unit[visits.series] = design.group
         if design.weight is not None:
             weights = np.bincount(visits.series, design.weight) / np.bincount(visits.series)
             weights *= weights.sum() / (weights @ weights)  # they sum to the effective number
-        series, drift = visits.spread(y / scale, np.nan), visits.spread(visits.drift, 0.0)
-        estimate = CrossLagged(series, drift, error, weights).fit(unit)
-        evidence = _innovations(measurement, cohort, visits, estimate, error, kept, scale)
-        return cls(evidence, changes, scale, estimate, visits.step)
+        y, level = visits.spread(scores.values, np.nan), visits.spread(scores.level, -1)
+        drift = visits.spread(visits.drift, 0.0)
+        estimate = CrossLagged(y, level, scores.errors, drift, weights).fit(unit)
+        evidence = _innovations(measurement, cohort, visits, estimate, scores, kept)
+        return cls(evidence, changes, scores.scale, estimate, visits.step)
 
     def constrained(self, knowledge: Constraints, names: tuple[str, ...]) -> Constraints:
         """Return the knowledge, and that a channel without change has no edge."""
@@ -92,46 +87,21 @@ class Dynamics:
         ) * bool(fixed)
 
 
-def _residuals(measurement: Measurement) -> Floats:
-    """Return `Evidence.residuals` for every row, as evenly spaced rows would break up series."""
-    evidence, model, n = measurement.evidence, measurement.model, len(measurement.robustness)
-    if len(evidence.residuals) == n:
-        return evidence.residuals
-    messages = measurement.messages.take(slice(None))
-    c = model.complete_covariates(messages.tensors(model.covariate_mean.device)[1])
-    plain = messages.scores() - model.layer.prior(c)[0].cpu().numpy()
-    # The evidence is corrected for leaks, by a linear map that its own rows give away.
-    sampled = plain[:: -(-n // len(evidence.residuals))]
-    known = ~np.isnan(evidence.residuals).all(axis=1)
-    pair = np.nan_to_num([sampled[known], (evidence.residuals - sampled)[known]])
-    corrected = plain + np.nan_to_num(plain) @ np.linalg.lstsq(*pair)[0]
-    corrected[measurement.odd_subjects[0]] = np.nan
-    return np.asarray(corrected)
-
-
-def _lasting_error(cohort: Cohort, measurement: Measurement) -> Floats:
-    """Return the share of each channel's error that stays with a subject, and so is a trait."""
-    shares = []
-    for noise in unique_noise(measurement.model, cohort.sample):
-        before, after = successive(cohort.sample.design, noise)
-        power = np.nansum((before**2 + after**2) / 2)
-        shares.append(np.nansum(before * after) / power if power > 1e-6 * len(before) else 0.0)
-    return np.clip(shares, 0, 1)
-
-
 def _innovations(
     measurement: Measurement,
     cohort: Cohort,
     visits: Visits,
     estimate: Estimate,
-    error: Floats,
+    scores: Scores,
     kept: Bools,
-    scale: Floats,
 ) -> Evidence:
     """Return evidence whose moments are the innovations', and as uncertain as the fit found."""
     old, (lags, covariance) = measurement.evidence.moments, estimate.value
+    scale, usual = scores.scale, np.array([np.median(at[at >= 0]) for at in scores.level.T], int)
+    error = positive_definite(scores.errors[usual, np.arange(len(usual))] + estimate.noise, 0.0)
     error = error + lags.T @ error @ lags  # both visits' errors blur an innovation
-    later = np.flatnonzero(visits.position > 0)
+    later = np.lexsort([visits.position, visits.series])
+    later = later[visits.position[later] > 0]
     # A whitened covariance of n rows has variance 1 / n off its diagonal.
     whiten = np.linalg.inv(np.linalg.cholesky(positive_definite(covariance + error, 1e-6)))
     variances = ((whiten @ estimate.nominal[:, 1] @ whiten.T) ** 2).sum(axis=0)
@@ -141,14 +111,18 @@ def _innovations(
 
     later = later[:: -(-len(later) // len(measurement.evidence.weights))]
     # Channels without change keep their places as independent noise, which joins no edge.
-    rows = np.random.default_rng(0).standard_normal((len(later), len(kept)))
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((len(later), len(kept)))
     rows[:, kept] = estimate.innovations[visits.series[later], visits.position[later]] * scale
+    rows[:, kept] += np.where(scores.level[later] > usual + 1, np.nan, 0)
+    # The rows mix several visits' errors, so their bends say nothing of a mechanism. Random signs
+    # remove those, and leave the second moments of every resample as they were.
+    rows *= rng.choice([-1, 1], (len(rows), 1))
     square, fresh, blur = np.ix_(kept, kept), np.eye(len(kept)), np.zeros_like(old.error)
     fresh[square], blur[square] = (x * np.outer(scale, scale) for x in (covariance, error))
     explained = old.explained + (old.covariance - fresh).diagonal()
     moments = replace(old, n=n, covariance=fresh, error=blur, explained=explained.clip(0))
     design = cohort.design.take(later)
     weights = np.ones(len(later)) if design.weight is None else design.weight
-    # Innovations hold no shifts, and mix errors of several visits, which spoils their shapes.
     design = replace(design, condition=None, conditions=(), targets=None)
     return Evidence(moments, rows, rows, weights, design, np.zeros(len(old.sizes), dtype=bool))

@@ -17,10 +17,10 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.equivalence import propagate
 from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.measurement.moments import positive_definite
-from mc2vae_plugin.panel.cross_lagged import Estimate
+from mc2vae_plugin.panel.cross_lagged import EFFECT, Estimate
 
-#: The prior spread of an effect that exists, and of persistence, in standard deviations of change.
-_EFFECT, _PERSISTENCE = 0.25, 0.5
+#: The prior spread of a latent's effect on itself, where it has one.
+_PERSISTENCE = 0.5
 #: The likeliest classes, the orientations of each of their undirected parts, and the sets of
 #: sources that a search keeps. Beyond these, what is left out has almost no weight.
 _CLASSES, _ORIENTATIONS, _BEAM = 20, 120, 16
@@ -131,7 +131,7 @@ def _weigh_sources(
     free = np.isin(channels, source) & ~barred
     # One lagged cause a channel is expected, beside its own past, and at most one pair in five.
     chance = np.where(channels == target, 0.5, 1 / max(free.sum() - 1, 5))
-    slab = np.where(source == target, _PERSISTENCE, _EFFECT) ** 2
+    slab = np.where(source == target, _PERSISTENCE, EFFECT) ** 2
     sets, logs = np.empty((0, len(free)), dtype=bool), np.empty(0)
     new = (channels == target)[None]
     while len(new):

@@ -1,8 +1,10 @@
 """Lay each subject's visits out in steps of time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.cohort import Cohort
@@ -52,7 +54,7 @@ class Visits:
         drift = np.column_stack([np.interp(time, knots, hat) for hat in np.eye(len(knots))])
         return cls(series[back], position[back], step, drift[back])
 
-    def spread(self, values: Floats, empty: float) -> Floats:
+    def spread(self, values: NDArray[Any], empty: float) -> NDArray[Any]:
         """Turn (n, k) into (series, positions, k), with `empty` for the visits that were missed."""
         shape = self.series.max() + 1, self.position.max() + 1, values.shape[1]
         laid_out = np.full(shape, empty)

@@ -1,0 +1,85 @@
+"""Every visit's scores, and the part of their error that is new at each visit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.measurement.calibration import Measurement
+from mc2vae_plugin.measurement.residuals import unique_noise
+from mc2vae_plugin.panel.visits import successive
+
+#: Rows share their mean error if their scores' variances are within this factor.
+_ALIKE = 1.5
+#: The error may account for this share of the change between visits, so that some is left.
+_MOST_ERROR = 0.9
+
+
+class Scores(NamedTuple):
+    """The scores of D latents at n visits, less the covariates' effects, over `scale`."""
+
+    values: Floats  # (n, D), NaN where a channel is absent
+    #: Gaps leave a channel's error at one of L levels: each score's, or -1 if absent, (n, D).
+    level: Ints
+    #: `[l, i]` is row i of the errors' covariance if latent i is at level l: (L, D, D).
+    errors: Floats
+    #: The typical change of each score between visits, (D,).
+    scale: Floats
+
+    @classmethod
+    def of(cls, cohort: Cohort, measurement: Measurement, kept: Bools) -> "Scores":
+        """Return the scores of the latents that are `kept`."""
+        y = _residuals(measurement)
+        level, errors = _error_levels(measurement, ~np.isnan(y))
+        y, level, errors = y[:, kept], level[:, kept], errors[:, kept][:, :, kept]
+        changes = [np.subtract(*successive(cohort.design, column[:, None])) for column in y.T]
+        scale = np.array([change.std() for change in changes]) / np.sqrt(2)
+        passing = 1 - _lasting_error(cohort, measurement)[measurement.evidence.moments.owner[kept]]
+        usual = [errors[at[at >= 0], i, i].mean() for i, at in enumerate(level.T)]
+        factor = np.sqrt(np.minimum(passing / scale**2, _MOST_ERROR / np.maximum(usual, 1e-12)))
+        return cls(y / scale, level, errors * np.outer(factor, factor), scale)
+
+
+def _error_levels(measurement: Measurement, seen: Bools) -> tuple[Ints, Floats]:
+    """Return `Scores.level` and `Scores.errors`, on the latents' own scale."""
+    messages, level, found = measurement.messages.take(slice(None)), np.where(seen, 0, -1), []
+    for block, precision in zip(messages.blocks, messages.precisions, strict=True):
+        if len(precision) > 1:
+            rows = seen[:, block.start]
+            error = np.linalg.pinv(precision[rows], hermitian=True)
+            spread = np.log1p(error.trace(axis1=1, axis2=2))
+            at = np.unique((spread - spread.min()) // np.log(_ALIKE), return_inverse=True)[1]
+            level[rows, block] = at[:, None]
+            found += [(k, block, error[at == k].mean(axis=0)) for k in range(at.max() + 1)]
+    errors = np.tile(measurement.evidence.moments.error, (level.max() + 1, 1, 1))
+    for k, block, error in found:
+        errors[k, block, block] = error
+    return level, errors
+
+
+def _residuals(measurement: Measurement) -> Floats:
+    """Return `Evidence.residuals` for every row, as evenly spaced rows would break up series."""
+    evidence, model, n = measurement.evidence, measurement.model, len(measurement.robustness)
+    if len(evidence.residuals) == n:
+        return evidence.residuals
+    messages = measurement.messages.take(slice(None))
+    c = model.complete_covariates(messages.tensors(model.covariate_mean.device)[1])
+    plain = messages.scores() - model.layer.prior(c)[0].cpu().numpy()
+    # The evidence is corrected for leaks, by a linear map that its own rows give away.
+    sampled = plain[:: -(-n // len(evidence.residuals))]
+    known = ~np.isnan(evidence.residuals).all(axis=1)
+    pair = np.nan_to_num([sampled[known], (evidence.residuals - sampled)[known]])
+    corrected = plain + np.nan_to_num(plain) @ np.linalg.lstsq(*pair)[0]
+    corrected[measurement.odd_subjects[0]] = np.nan
+    return np.asarray(corrected)
+
+
+def _lasting_error(cohort: Cohort, measurement: Measurement) -> Floats:
+    """Return the share of each channel's error that stays with a subject, and so is a trait."""
+    shares = []
+    for noise in unique_noise(measurement.model, cohort.sample):
+        before, after = successive(cohort.sample.design, noise)
+        power = np.nansum((before**2 + after**2) / 2)
+        shares.append(np.nansum(before * after) / power if power > 1e-6 * len(before) else 0.0)
+    return np.clip(shares, 0, 1)
