@@ -1,10 +1,6 @@
-"""The random-intercept cross-lagged model (Hamaker, Kuiper and Grasman 2015), with known error.
+"""Fit the cross-lagged model of `series.py` by maximum likelihood, with known error.
 
-A subject's D scores at step t are `drift_t + trait + t pace + w_t + error`, with
-`w_t = w_(t-1) Phi + e_t`. The trait, the first state `w_0` and the innovations `e_t` each have a
-free covariance. The subject's own pace is one factor, such as how fast a disease advances, which
-may go with the trait. A series of T steps is one Gaussian vector, so a gap or a missed visit just
-leaves entries out.
+A series is one Gaussian vector, so a gap or a missed visit just leaves entries out.
 """
 
 from collections.abc import Iterator
@@ -15,8 +11,9 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.measurement.moments import positive_definite
+from mc2vae_plugin.panel.series import Series, square_slopes
 
 #: The prior spread of an effect on another latent, in standard deviations of change. Without it,
 #: huge effects of noisy latents can stand in for whatever else the model lacks.
@@ -68,29 +65,27 @@ class CrossLagged:
         self.steps, self.size = y.shape[1:]
         self.y, self.drift, self.errors, self.weights = y, drift, errors, weights
         self._same_step = np.kron(np.eye(self.steps), np.ones((self.size, self.size)))
-        lower = np.tri(self.size, dtype=bool)
-        lasting = np.hstack([np.ones((2 * self.size, 1)), np.vstack([lower, 0 * lower])]) > 0
-        #: The free entries of the factors: of trait and pace, noise, first state and innovations.
-        self._free = [lasting, np.diag(errors[0].diagonal() < _EXACT), lower, lower]
-        self._dynamic = self.size**2 + sum(int(free.sum()) for free in self._free)
-        self._prior = np.full(self._dynamic + drift.shape[2] * self.size, _PRECISION)
-        self._prior[: self.size**2] = np.where(np.eye(self.size), 1, EFFECT**-2).ravel()
+        self.series = Series(self.steps, errors[0].diagonal() < _EXACT)
+        self._dynamic = self.series.count
+        self.prior = np.full(self._dynamic + drift.shape[2] * self.size, _PRECISION)
+        self.prior[: self.size**2] = np.where(np.eye(self.size), 1, EFFECT**-2).ravel()
         level = level.reshape(len(y), -1)
-        cells = level.size * max(level.shape[1], len(self._prior))
+        cells = level.size * max(level.shape[1], len(self.prior))
         parts = np.array_split(np.lexsort(level.T), min(1 + cells // _CELLS_AT_ONCE, len(y)))
         self._parts = [(r, *np.unique(level[r], axis=0, return_inverse=True)) for r in parts]
 
     def fit(self, unit: Ints) -> Estimate:
         """Maximise the likelihood. Series of one `unit`, (N,), are not independent."""
         eye, variance = np.eye(self.size), np.nanvar(self.y, axis=(0, 1))
-        lasting = np.zeros(self._free[0].shape)
+        lasting = np.zeros(self.series.free[0].shape)
         lasting[: self.size, -self.size :] = np.diag(np.sqrt(np.maximum(variance - 1, 0.5)))
         changes = np.nan_to_num(np.diff(self.y, axis=1)).sum(axis=1)
         lasting[self.size :, 0] = 0.1 * np.linalg.eigh(np.atleast_2d(np.cov(changes.T)))[1][:, -1]
         roots = [
-            root[free] for root, free in zip((lasting, eye / 3, eye, eye), self._free, strict=True)
+            root[free]
+            for root, free in zip((lasting, eye / 3, eye, eye), self.series.free, strict=True)
         ]
-        theta: Floats = np.zeros(len(self._prior))
+        theta: Floats = np.zeros(len(self.prior))
         theta[: self._dynamic] = np.hstack([0.3 * eye.ravel(), *roots])
         for iterations in _ITERATIONS:
             theta, gain = self._descend(theta, iterations)
@@ -101,10 +96,10 @@ class CrossLagged:
         totals = csr_array((self.weights, (unit, np.arange(len(unit))))) @ scores
         units = len(np.unique(unit))
         sandwich = bread @ (totals.T @ totals) @ bread * units / max(units - 1, 1)
-        lags, (_, noise, _, root), _ = self._unpack(theta)
-        slopes, fresh = np.zeros((self._dynamic, 2, self.size, self.size)), self._free[-1]
+        lags, (_, noise, _, root), _ = self.series.unpack(theta)
+        slopes, fresh = np.zeros((self._dynamic, 2, self.size, self.size)), self.series.free[-1]
         slopes[: self.size**2, 0] = np.eye(self.size**2).reshape(-1, self.size, self.size)
-        slopes[-fresh.sum() :, 1] = _square_slopes(root, fresh)
+        slopes[-fresh.sum() :, 1] = square_slopes(root, fresh)
         nominal, robust = (
             np.tensordot(np.linalg.cholesky(positive_definite(x, 1e-12)).T, slopes, 1)
             for x in (bread, sandwich)
@@ -114,8 +109,8 @@ class CrossLagged:
 
     def loss(self, theta: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior, up to a constant, and its gradient."""
-        covariance, slopes = self._covariance(theta)
-        loss, excess = self._prior @ theta**2 / 2, np.zeros_like(covariance)
+        covariance, slopes = self.series.covariance(theta)
+        loss, excess = self.prior @ theta**2 / 2, np.zeros_like(covariance)
         of_drift = np.zeros((self.drift.shape[2], self.size))
         for rows, whiten, pattern, z, pulls in self._chunks(theta, covariance):
             weights = self.weights[rows]
@@ -128,7 +123,7 @@ class CrossLagged:
             basis = self.drift[rows].reshape(-1, len(of_drift))
             of_drift += basis.T @ weighted.reshape(-1, self.size)
         gradient = np.append(np.tensordot(slopes, excess) / 2, of_drift)
-        return float(loss), self._prior * theta - gradient
+        return float(loss), self.prior * theta - gradient
 
     def _descend(self, start: Floats, iterations: int) -> tuple[Floats, float]:
         """Run L-BFGS in coordinates in which the information at `start` is the identity.
@@ -152,7 +147,7 @@ class CrossLagged:
 
     def _information(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return the average information (Gilmour et al. 1995), and each series' score."""
-        covariance, slopes = self._covariance(theta)
+        covariance, slopes = self.series.covariance(theta)
         scores, grams = np.empty((len(self.y), len(slopes))), [0.0, 0.0]
         for rows, whiten, pattern, _, pulls in self._chunks(theta, covariance):
             moved = np.tensordot(pulls, slopes, (1, 2))  # (rows, P, TD)
@@ -163,17 +158,17 @@ class CrossLagged:
             for k, variates in enumerate((moved.swapaxes(1, 2) / np.sqrt(2), means)):
                 white = (own @ variates).reshape(-1, variates.shape[2])
                 grams[k] += white.T @ white
-        return block_diag(*grams) + np.diag(self._prior), scores
+        return block_diag(*grams) + np.diag(self.prior), scores
 
     def _innovations(self, theta: Floats) -> Floats:
         found = np.empty(self.y.shape)
-        for rows, whiten, pattern, z, _ in self._chunks(theta, self._covariance(theta)[0]):
+        for rows, whiten, pattern, z, _ in self._chunks(theta, self.series.covariance(theta)[0]):
             colour = np.linalg.pinv(whiten * self._same_step)
             found[rows] = (colour[pattern] @ z[:, :, None]).reshape(-1, self.steps, self.size)
         return np.where(np.isnan(self.y), np.nan, found)
 
     def _chunks(self, theta: Floats, covariance: Floats) -> Iterator[_Chunk]:
-        drift, eye = self._unpack(theta)[2], np.eye(len(covariance))
+        drift, eye = self.series.unpack(theta)[2], np.eye(len(covariance))
         errors = np.tile(self.errors, (1, self.steps, self.steps)) * self._same_step
         for rows, level, pattern in self._parts:
             both = (level >= 0)[:, :, None] & (level >= 0)[:, None]
@@ -183,43 +178,3 @@ class CrossLagged:
             own = whiten[pattern.ravel()]
             z = own @ centred.reshape(len(rows), -1, 1)
             yield _Chunk(rows, whiten, pattern.ravel(), z[..., 0], (z.swapaxes(1, 2) @ own)[:, 0])
-
-    def _covariance(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Return a whole series' covariance without error, and its derivatives, (P, TD, TD)."""
-        lags, roots, _ = self._unpack(theta)
-        trait, noise, start, fresh = (root @ root.T for root in roots)
-        steps, size, width = self.steps, self.size, self.steps * self.size
-        # The states are `e @ carry`, with the first state in the place of an innovation.
-        carry = np.linalg.inv(np.eye(width) - np.kron(np.eye(steps, k=1), lags))
-        states = carry.T @ block_diag(start, *[fresh] * (steps - 1)) @ carry
-        reach = carry.reshape(steps, size, width)
-        lasting = np.kron([np.ones(steps), np.arange(steps)], np.eye(size))
-        of_lags = np.tensordot(states.reshape(steps, size, width)[:-1], reach[1:], (0, 0))
-        of_lags = of_lags.swapaxes(1, 2).reshape(-1, width, width)
-        slopes = [of_lags + of_lags.swapaxes(1, 2)]
-        for root, free, paths in zip(
-            roots,
-            self._free,
-            ([lasting], np.eye(width).reshape(reach.shape), reach[:1], reach[1:]),
-            strict=True,
-        ):
-            square = _square_slopes(root, free)
-            slopes.append(np.asarray(sum(path.T @ square @ path for path in paths)))
-        return states + lasting.T @ trait @ lasting + np.kron(
-            np.eye(steps), noise + 1e-6 * np.eye(size)
-        ), np.concatenate(slopes)
-
-    def _unpack(self, theta: Floats) -> tuple[Floats, list[Floats], Floats]:
-        ends = np.cumsum([self.size**2, *(free.sum() for free in self._free)])
-        lags, *entries, drift = np.split(theta, ends)
-        roots: list[Floats] = [np.zeros(free.shape) for free in self._free]
-        for root, free, values in zip(roots, self._free, entries, strict=True):
-            root[free] = values
-        return lags.reshape(self.size, -1), roots, drift.reshape(-1, self.size)
-
-
-def _square_slopes(root: Floats, free: Bools) -> Floats:
-    """Return the derivatives of `root root'` by its free entries."""
-    rows, columns = np.nonzero(free)
-    half = np.eye(len(root))[rows, :, None] * root.T[columns, None]
-    return np.asarray(half + half.swapaxes(1, 2))

@@ -1,0 +1,38 @@
+"""The panel likelihood, against a slow rewrite."""
+
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
+from scipy.stats import multivariate_normal
+
+from mc2vae_plugin.panel.cross_lagged import CrossLagged
+
+
+def test_loss_and_gradient():
+    rng = np.random.default_rng(0)
+    level = rng.integers(-1, 2, (12, 3, 2))
+    level[:, 0, 0] = 0
+    y, drift = np.where(level < 0, np.nan, rng.normal(size=level.shape)), rng.random((12, 3, 2))
+    errors, weights = np.array([np.diag([0.2, 0]), np.diag([0.5, 0.3])]), rng.random(12)
+    model = CrossLagged(y, level, errors, drift, weights)
+    theta = rng.normal(0, 0.5, len(model.prior))
+
+    lags, roots, means = model.series.unpack(theta)
+    lasting, noise, start, fresh = (root @ root.T for root in roots)
+    states, covariance = [start], np.zeros((3, 2, 3, 2))
+    for _ in range(2):
+        states.append(lags.T @ states[-1] @ lags + fresh)
+    for s in range(3):
+        for t in range(s, 3):
+            own = np.kron([[1, s]], np.eye(2)) @ lasting @ np.kron([[1], [t]], np.eye(2))
+            block = states[s] @ np.linalg.matrix_power(lags, t - s) + own + noise * (s == t)
+            covariance[s, :, t], covariance[t, :, s] = block, block.T
+    expected = model.prior @ theta**2 / 2
+    for i, seen in enumerate(level.reshape(12, 6) >= 0):
+        error = np.diag(errors[level[i], [0, 1], [0, 1]].ravel())
+        total = (covariance.reshape(6, 6) + error)[np.ix_(seen, seen)]
+        log = multivariate_normal.logpdf((y[i] - drift[i] @ means).ravel()[seen], cov=total)
+        expected -= weights[i] * (log + seen.sum() * np.log(2 * np.pi) / 2)
+    loss, gradient = model.loss(theta)
+    assert_allclose(loss, expected, rtol=1e-4)
+    assert_allclose(gradient, approx_fprime(theta, lambda x: model.loss(x)[0]), atol=1e-3)
