@@ -40,8 +40,12 @@ def fit(
     device: str = "cpu",
 ) -> Fit:
     """Fit MC²VAE. By default tables get linear decoders, and images convolutional ones."""
-    options: dict[str, Any] = {"latents": latents, "anchors": anchors, "reliability": reliability}
-    options |= {"decoder": decoder, "device": device}
+    options: dict[str, Any] = {"anchors": anchors, "reliability": reliability}
+    options |= {
+        "latents": _with_all_arms(latents, cohort, knowledge),
+        "decoder": decoder,
+        "device": device,
+    }
     measurement = measure(cohort, seed=seed, **options)
     evidence, allowed, notes = measurement.evidence, knowledge, measurement.notes
     if panel := cohort.design.time is not None and Dynamics.fit(cohort, measurement):
@@ -82,6 +86,20 @@ def fit(
         dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
         lagged,
     )
+
+
+def _with_all_arms(
+    latents: str | int | Mapping[str, int | str], cohort: Cohort, knowledge: Constraints
+) -> str | int | Mapping[str, int | str]:
+    """Give a randomised category a latent for each contrast of its arms, however small."""
+    arms = {
+        info.name: len(info.columns)
+        for info, randomised in zip(cohort.channels, knowledge.randomised, strict=True)
+        if randomised and info.discrete and len(info.columns) > 1
+    }
+    if isinstance(latents, Mapping):
+        return {**arms, **latents}
+    return arms if arms and latents == "auto" else latents
 
 
 def _notes(

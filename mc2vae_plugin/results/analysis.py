@@ -1,38 +1,55 @@
 """A fit, read as tables, effects and checks."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.methods.contract import Fit
+from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results import supports
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, diagnose
+from mc2vae_plugin.results.effects.columns import ColumnMoments
 from mc2vae_plugin.results.effects.curved import CurvedEffects
 from mc2vae_plugin.results.effects.edges import curve_table, edge_table
+from mc2vae_plugin.results.effects.effect import Effect
 from mc2vae_plugin.results.effects.linear import LinearWeights
-from mc2vae_plugin.results.effects.total import Effect, TotalEffects
+from mc2vae_plugin.results.effects.questions import EffectQuestions
+from mc2vae_plugin.results.effects.rows import Inflation, ScoredRows
+from mc2vae_plugin.results.effects.total import TotalEffects
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.panel import PanelModel, lagged_table, refuse_in_panel
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
 from mc2vae_plugin.results.queries.simulation import latent_scale
+from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.results.request import Request
 
 #: The folders of a path that a note quotes. A result is passed on, and they can name people.
 _FOLDERS = re.compile(r"""(?<!\w)(['"])(?=[/~\\]|\.\.|[A-Za-z]:\\)(?:(?!\1).)*[/\\]""")
 
 
+class Summaries(NamedTuple):
+    """What a saved result keeps in place of the subjects' columns."""
+
+    diagnostics: Diagnostics
+    inflation: Inflation | None = None
+    columns: ColumnMoments | None = None
+
+
 class Analysis:
     """A graph between channels, with all that was learnt on the way.
 
-    Tables are computed on first use, from nothing that the caller can change. `checks` are the
-    finished diagnostics, or the subjects to compute them from.
+    Tables are computed on first use, from nothing that the caller can change. Some need the
+    `subjects`, of whom a loaded result has only the summaries.
     """
 
     def __init__(
@@ -41,7 +58,7 @@ class Analysis:
         fit: Fit,
         schema: Schema,
         index: pd.Index,
-        checks: Diagnostics | Batch,
+        subjects: Batch | Summaries,
     ) -> None:
         schema = replace(schema, notes=tuple(_FOLDERS.sub(r"\1", note) for note in schema.notes))
         self.request, self.fit, self.schema = request, fit, schema
@@ -59,7 +76,7 @@ class Analysis:
         self.has_model = fit.model is not None
         #: What the user should know about the input and the fit, in plain sentences.
         self.notes = [*schema.notes, *fit.notes]
-        self._checks = checks
+        self._subjects = subjects
 
     @cached_property
     def edges(self) -> pd.DataFrame:
@@ -117,21 +134,24 @@ class Analysis:
 
         It is that of one standard deviation of a number, or of a category against the commonest.
         """
-        names = self._nodes.latent_names
-        if self.fit.model is None:
-            return pd.DataFrame(columns=names, dtype=float)
-        effects = self.fit.model.layer.covariate_effects.detach() / latent_scale(self.fit.model)[1]
-        table = pd.DataFrame(effects.numpy(), pd.Index(self.schema.covariates), names)
-        if scale := self.schema.covariate_scale:
-            table = table.div(scale.indicator_spreads, axis=0)
-        return table
+        return self._by_covariate(lambda model: model.layer.covariate_effects.detach().numpy())
 
     @property
+    def covariate_std_errors(self) -> pd.DataFrame:
+        """The standard errors of `covariate_effects`."""
+        return self._by_covariate(lambda model: self._linear.covariate_variances(model) ** 0.5)
+
+    @cached_property
     def diagnostics(self) -> Diagnostics:
         """The checks of this fit. Print it for plain words."""
-        if isinstance(self._checks, Batch):
-            self._checks = diagnose(self.schema, self.fit, self._linear, self._checks, self.index)
-        return self._checks
+        if isinstance(self._subjects, Summaries):
+            return self._subjects.diagnostics
+        return diagnose(self.schema, self.fit, self._linear, self._subjects, self.index)
+
+    @property
+    def summaries(self) -> Summaries:
+        """All that the tables need of the subjects' columns."""
+        return Summaries(self.diagnostics, self._inflation, self._column_moments)
 
     @cached_property
     def model(self) -> FittedModel:
@@ -144,10 +164,12 @@ class Analysis:
         kind = PanelModel if self.fit.lagged else FittedModel
         return kind(self.fit.model, self.schema, self._nodes, self.seed)
 
-    def effect(self, cause: str, outcome: str, *, between: tuple[float, float] = (0, 1)) -> Effect:
-        """Return the total effect of raising `cause` from its mean by one standard deviation.
+    def effect(self, cause: str, outcome: Any, *, between: tuple[Any, Any] | None = None) -> Effect:
+        """Return the total effect of `cause` on a latent, or on a column in its own units.
 
-        Along a curved mechanism the place matters: `between` gives the two values compared.
+        `between` gives the two values compared: by default the cause's mean and one standard
+        deviation more. For a one-column cause they may be its levels, and with a column as the
+        outcome they are its own values. `(channel, column)` names a column beyond doubt.
         """
         return self._effects.one(cause, outcome, between)
 
@@ -175,7 +197,7 @@ class Analysis:
         moments = fit.straightened or fit.moments or EvidenceMoments.of_exact(fit.latents)
         layer = fit.model.layer if fit.model and fit.member and not fit.lagged else None
         known = layer.weights.detach().numpy() if layer else None
-        return LinearWeights(self._nodes, moments, known)
+        return LinearWeights(self._nodes, moments, known, self._inflation)
 
     @cached_property
     def _curved(self) -> CurvedEffects | None:
@@ -185,10 +207,53 @@ class Analysis:
         return CurvedEffects(self._nodes, model, self._linear.regression)
 
     @cached_property
-    def _effects(self) -> TotalEffects:
+    def _effects(self) -> EffectQuestions:
         if self.fit.lagged:
             refuse_in_panel("total effects")
-        fit, forbidden = self.fit, self.knowledge.constraints(self.graph.nodes).forbidden
+        fit, knowledge = self.fit, self.knowledge.constraints(self.graph.nodes)
         # A method that weighs graphs does not take any of them as given.
         doubt = 0.5 if fit.posterior and fit.supports else 0.0
-        return TotalEffects(self._linear, self._curved, fit.graphs, forbidden, doubt)
+        linear = self._linear
+        plain = LatentRegression(replace(fit.moments or linear.moments, n=linear.moments.n))
+        totals = TotalEffects(linear, self._curved, plain, fit.graphs, knowledge, doubt)
+        return EffectQuestions(
+            totals, self._nodes, self.schema, lambda: self.model.network, self._require_columns
+        )
+
+    @cached_property
+    def _rows(self) -> ScoredRows | None:
+        fit, sample = self.fit, self._subjects
+        if isinstance(sample, Summaries) or not fit.model or not self._nodes.member or fit.lagged:
+            return None
+        return ScoredRows.of(fit.model, sample, len(self.index), self._nodes)
+
+    @cached_property
+    def _inflation(self) -> Inflation | None:
+        if isinstance(sample := self._subjects, Summaries):
+            return sample.inflation
+        plain = sample.design.group is None and sample.design.weight is None
+        return None if plain or not self._rows else self._rows.inflation()
+
+    @cached_property
+    def _column_moments(self) -> ColumnMoments | None:
+        if isinstance(sample := self._subjects, Summaries):
+            return sample.columns
+        return ColumnMoments.of(self.schema, sample, self._rows) if self._rows else None
+
+    def _require_columns(self) -> ColumnMoments:
+        if self._column_moments is None:
+            raise InputError(
+                "This result has no effects on columns: its method has no model of them, or an "
+                "older version saved it. Name a channel, or fit again with method='mc2vae'."
+            )
+        return self._column_moments
+
+    def _by_covariate(self, values: Callable[[MultiChannelVAE], Floats]) -> pd.DataFrame:
+        names, model = self._nodes.latent_names, self.fit.model
+        if model is None:
+            return pd.DataFrame(columns=names, dtype=float)
+        scaled = values(model) / latent_scale(model)[1].numpy()
+        table = pd.DataFrame(scaled, pd.Index(self.schema.covariates), names)
+        if scale := self.schema.covariate_scale:
+            table = table.div(scale.indicator_spreads, axis=0)
+        return table

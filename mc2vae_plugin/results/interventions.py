@@ -1,4 +1,4 @@
-"""What a user may write in `do=`. All values are in latent standard deviations."""
+"""What a user may write in `do=`. All numbers are in latent standard deviations."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -49,8 +49,9 @@ class Mechanism:
             )
 
 
-#: A number sets the latent to that value, and cuts it off from its causes.
-Action: TypeAlias = float | Shift | Rescale | Mechanism
+#: A number sets the latent to that value, and text a one-column channel to that level. Both cut it
+#: off from its causes.
+Action: TypeAlias = float | str | Shift | Rescale | Mechanism
 
 
 @dataclass(frozen=True, init=False)
@@ -93,7 +94,7 @@ def _checked(do: object) -> dict[str, Action]:
         raise InputError(f"do must be a mapping such as {{'amyloid': -1.0}}, but got {do!r}.")
     return {
         name: action
-        if isinstance(action, Shift | Rescale | Mechanism)
-        else finite_number(action, f"do[{name!r}], unless it is a Shift, Rescale or Mechanism,")
+        if isinstance(action, str | Shift | Rescale | Mechanism)
+        else finite_number(action, f"do[{name!r}], if no level, Shift, Rescale or Mechanism,")
         for name, action in do.items()
     }

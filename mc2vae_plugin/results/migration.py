@@ -36,7 +36,8 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     }
     checks = checks | {"hidden_causes": archive.pack_table(suspects)}
     request = document["request"] | {"design": {}}
-    return document | {"request": request, "fit": fit, "diagnostics": checks}
+    summaries = {"diagnostics": checks, "inflation": None, "columns": None}
+    return document | {"request": request, "fit": fit, **summaries}
 
 
 def _of_rivals(graph: Graph, rivals: list[Bools]) -> dict[str, Any] | None:

@@ -15,6 +15,8 @@ class LatentRegression:
         variance = covariance.diagonal() + moments.explained
         scale = np.sqrt(np.outer(variance, variance))
         self.n = moments.n
+        #: What each latent is divided by.
+        self.scale: Floats = np.sqrt(variance)
         self.covariance: Floats = covariance / scale
         self.error: Floats = moments.error / scale
         #: The covariance of the evidence itself, S.

@@ -25,8 +25,10 @@ from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.panel.lagged import Lagged
 from mc2vae_plugin.results import archive
-from mc2vae_plugin.results.analysis import Analysis
+from mc2vae_plugin.results.analysis import Analysis, Summaries
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
+from mc2vae_plugin.results.effects.columns import ColumnMoments
+from mc2vae_plugin.results.effects.rows import Inflation
 from mc2vae_plugin.results.migration import from_format_1
 from mc2vae_plugin.results.request import Design, Request
 from mc2vae_plugin.results.tensor_budget import TensorBudget
@@ -63,6 +65,8 @@ def save(result: Analysis, path: str | os.PathLike[str]) -> None:
         "fit": _pack_fit(result.fit),
         "schema": result.schema.state(),
         "index": archive.pack_index(result.index),
+        "inflation": _fields(result.summaries.inflation),
+        "columns": _fields(result.summaries.columns),
         "diagnostics": {
             name: archive.pack_table(value) if isinstance(value, pd.DataFrame) else value
             for name, value in vars(result.diagnostics).items()
@@ -107,7 +111,11 @@ def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
         _unpack_fit(document["fit"], schema, decoder),
         schema,
         archive.unpack_index(document["index"]),
-        Diagnostics(**tables, graph_fit=graph_fit and GraphFit(*graph_fit)),
+        Summaries(
+            Diagnostics(**tables, graph_fit=graph_fit and GraphFit(*graph_fit)),
+            document["inflation"] and Inflation(**document["inflation"]),
+            document["columns"] and ColumnMoments(**document["columns"]),
+        ),
     )
 
 

@@ -63,7 +63,7 @@ def test_the_table_agrees_with_single_effects(funnel):
     result = with_rivals(*funnel, "ac bc dc")
     table = result.effects()
     singles = [vars(result.effect(row.cause, row.outcome)) for row in table.itertuples()]
-    pd.testing.assert_frame_equal(table, pd.DataFrame(singles))
+    pd.testing.assert_frame_equal(table, pd.DataFrame(singles)[table.columns])
 
 
 def test_contested_edges_and_near_misses_are_views_of_the_pairs(funnel):
@@ -106,5 +106,5 @@ def test_a_class_with_a_large_clique_leaves_effects_unknown():
         [GraphPosterior.certain(g) for g in graphs], np.array([0.9, 0.1])
     )
     fit = replace(base.fit, graph=graphs[0], posterior=posterior)
-    effect = Result(base.request, fit, base.schema, base.index, base.diagnostics).effect(*nodes[:2])
+    effect = Result(base.request, fit, base.schema, base.index, base.summaries).effect(*nodes[:2])
     assert (effect.low, effect.high) == (-math.inf, math.inf) and "unknown" in str(effect)

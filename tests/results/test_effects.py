@@ -10,7 +10,7 @@ from mc2vae_plugin import Graph, InputError, Knowledge, NotIdentifiedError, Resu
 def with_graph(result, adjacency):
     """Return a baseline's result as if its toolkit had given this graph."""
     fit = replace(result.fit, graph=Graph(result.graph.nodes, adjacency))
-    return Result(result.request, fit, result.schema, result.index, result.diagnostics)
+    return Result(result.request, fit, result.schema, result.index, result.summaries)
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,7 @@ def test_an_effect_follows_the_curve(bowl):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(("a", "a"), "both 'a'"), (("a", "D"), "Did you mean 'd'"), (("a.2", "d"), "Unknown")],
+    [(("a", "a"), "both in 'a'"), (("a", "D"), "Did you mean 'd'"), (("a.2", "d"), "Unknown")],
 )
 def test_a_bad_question_is_named(funnel, arguments, message):
     with pytest.raises(InputError, match=message):

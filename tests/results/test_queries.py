@@ -144,7 +144,7 @@ def test_a_question_that_hangs_on_an_undirected_edge_is_refused(chain):
     ("do", "message"),
     [
         ({"C": 1}, "Did you mean 'c'"),
-        ({"c": "high"}, "finite number"),
+        ({"c": "high"}, "is not one of its values"),
         ({"c": np.nan}, "finite number"),
         (["c"], "must be a mapping"),
         ({"c": Mechanism(lambda parents: parents["d"])}, r"its parents, \['a', 'b'\]"),

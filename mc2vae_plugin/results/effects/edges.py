@@ -40,8 +40,10 @@ def edge_table(
             member and member.dag[j, i]
         ):  # an undirected edge has the weight of the way it was fitted
             i, j = j, i
-        block = linear.confounding(i, j) if hidden else (curves or linear).coefficients(i, j)
-        weight, std_error = _summarise(*block)
+        estimate = linear.confounding if hidden else (curves or linear).coefficients
+        weights, variances = estimate(i, j)
+        inflation = linear.inflation.total if hidden else linear.inflation.direct
+        weight, std_error = _summarise(weights, variances * inflation[linear.nodes.block(i, j)])
         reason = reasons.get((source, target), method) if directed else ""
         curved = bool(curves and curves.bends(i, j))
         rows.append((source, target, directed, weight, reason, std_error, curved, hidden))

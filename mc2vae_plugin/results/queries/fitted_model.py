@@ -78,7 +78,7 @@ class FittedModel:
         """
         width = sum(len(channel.columns) for channel in self._schema.channels)
         n = whole_number(n, "n", least=1, most=MOST_SAMPLED_CELLS // width)
-        surgery = Surgery(self.network, self._nodes, as_mixture(do))
+        surgery = Surgery(self.network, self._nodes, self._schema, as_mixture(do))
         chooser, rng = self._generator(seed).spawn(2)
 
         def normals(count: int) -> Tensor:
@@ -104,7 +104,7 @@ class FittedModel:
         Each keeps their own noise, private factors and gaps. `seed` serves a `Mixture`, and the
         rounding of whole numbers and levels.
         """
-        surgery = Surgery(self.network, self._nodes, as_mixture(do))
+        surgery = Surgery(self.network, self._nodes, self._schema, as_mixture(do))
         prepared = self._schema.prepare(data, covariates)
         rng, layer = self._generator(seed), self.network.layer
         reached, pieces = [], []

@@ -4,6 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.model.causal_layer import CausalLayer
 from mc2vae_plugin.model.vae import MultiChannelVAE
 
@@ -27,6 +30,21 @@ def latent_scale(model: MultiChannelVAE) -> tuple[Tensor, Tensor]:
     moved, _ = model.layer.prior(model.covariate_mean + matrix_root(model.covariate_covariance).T)
     explained = ((moved - mean) ** 2).sum(dim=0)
     return mean[0].detach(), (cov.diagonal() + explained).sqrt().detach()
+
+
+@torch.no_grad()
+def latents_at(model: MultiChannelVAE, channel: int, scale: ChannelScale, value: object) -> Floats:
+    """Return a one-column channel's latents, in standard deviations, at one of its values."""
+    working, block = scale.working_value(value), model.layer.blocks()[channel]
+    if len(working) > model.layer.sizes[channel]:
+        name = scale.info.name
+        raise InputError(
+            f"The levels of {name!r} were fitted with fewer latents than tell them all apart. Fit "
+            f"again with latents={{{name!r}: {len(working)}}}, or declare it randomised."
+        )
+    score = model.channels[channel].encode(torch.tensor(working)[None], model.covariate_mean[None])
+    centre, sd = latent_scale(model)
+    return np.asarray((score.score[0] - centre[block]) / sd[block])
 
 
 def balanced_normals(count: int, width: int) -> Tensor:

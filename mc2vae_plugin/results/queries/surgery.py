@@ -1,6 +1,6 @@
 """Apply an intervention to the causal layer's equations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,25 +8,23 @@ import torch
 from torch import Tensor
 
 from mc2vae_plugin.arrays import Bools, Ints
+from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError, NotIdentifiedError
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.model.causal_layer import settle
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.interventions import Action, Mechanism, Mixture, Rescale, Shift
 from mc2vae_plugin.results.nodes import Nodes
-from mc2vae_plugin.results.queries.simulation import latent_scale
+from mc2vae_plugin.results.queries.simulation import latent_scale, latents_at
 
 
 class Surgery:
     """A checked intervention, on which every member of the equivalence class agrees."""
 
-    def __init__(self, model: MultiChannelVAE, nodes: Nodes, do: Mixture) -> None:
+    def __init__(self, model: MultiChannelVAE, nodes: Nodes, schema: Schema, do: Mixture) -> None:
         self.layer, self.nodes, self.weights = model.layer, nodes, do.weights
         self.centre, self.scale = latent_scale(model)
-        self.options = [
-            {nodes.place(name, "in do"): action for name, action in option.items()}
-            for option in do.options
-        ]
+        self.options = [dict(_by_latent(model, nodes, schema, option)) for option in do.options]
         for option in self.options:
             self._refuse_unsettled(option)
 
@@ -60,7 +58,7 @@ class Surgery:
                     rest = c @ self.layer.covariate_effects[:, j] + noise[:, j]
                     result[:, j] = self.centre[j] + self._call(action, j, s) * self.scale[j] + rest
                 else:
-                    result[:, j] = self.centre[j] + action * self.scale[j]
+                    result[:, j] = self.centre[j] + float(action) * self.scale[j]
             return result.nan_to_num(0.0, 0.0, 0.0)  # early rounds may leave a function's domain
 
         s = settle(step, noise)
@@ -100,3 +98,17 @@ class Surgery:
                         f"knowledge=Knowledge(required=[({a!r}, {b!r})]), or its reverse, or "
                         "with tiers. result.effect gives the range over both directions."
                     )
+
+
+def _by_latent(
+    model: MultiChannelVAE, nodes: Nodes, schema: Schema, option: Mapping[str, Action]
+) -> Iterator[tuple[int, Action]]:
+    """Yield each latent's action. A level sets all the latents of its channel."""
+    for name, action in option.items():
+        latent = nodes.place(name, "in do")
+        if isinstance(action, str):
+            node = int(nodes.owner[latent])
+            values = latents_at(model, node, schema.scales[nodes.names[node]], action)
+            yield from zip(nodes.latents_of(node).tolist(), values.tolist(), strict=True)
+        else:
+            yield latent, action

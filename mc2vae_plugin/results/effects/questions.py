@@ -1,0 +1,105 @@
+"""From the names and values in a user's question about an effect to its answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mc2vae_plugin.arrays import Ints
+from mc2vae_plugin.data.schema import Schema
+from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.results.effects import columns
+from mc2vae_plugin.results.effects.averaging import Averages
+from mc2vae_plugin.results.effects.columns import ColumnMoments, ColumnRegression
+from mc2vae_plugin.results.effects.contrast import (
+    Contrast,
+    has_one_column,
+    names_levels,
+    two_levels,
+)
+from mc2vae_plugin.results.effects.effect import Effect
+from mc2vae_plugin.results.effects.total import TotalEffects
+from mc2vae_plugin.results.nodes import Nodes
+
+
+class EffectQuestions:
+    """`model` and `moments` are called only for questions in the user's own units."""
+
+    def __init__(
+        self,
+        totals: TotalEffects,
+        nodes: Nodes,
+        schema: Schema,
+        model: Callable[[], MultiChannelVAE],
+        moments: Callable[[], ColumnMoments],
+    ) -> None:
+        self._totals, self._nodes, self._schema = totals, nodes, schema
+        self._scales, self._model, self._moments = list(schema.scales.values()), model, moments
+
+    def one(self, cause: str, outcome: Any, between: Any) -> Effect:
+        """Return the change in the outcome's mean as the cause is set from one value to another."""
+        nodes, schema = self._nodes, self._schema
+        i = nodes.place(cause, "as the cause")
+        if between is not None and np.shape(between) != (2,):
+            raise InputError(f"between must be two values such as (0, 1), but got {between!r}.")
+        by_level = between is not None and names_levels(between)
+        # A channel that is named after its column stays a latent, unless levels are compared.
+        is_latent = str(outcome) in nodes.latent_names
+        column = None
+        if not is_latent or (by_level and columns.columns_named(schema, outcome)):
+            column = columns.find_column(schema, outcome, nodes.latent_names)
+        outcomes = (
+            nodes.latents_of(column.channel) if column else np.array([nodes.place(outcome, "")])
+        )
+        if i in outcomes:
+            raise InputError(f"The cause and the outcome are both in {cause!r}. Name two channels.")
+        nodes.require_member()
+        contrast = self._contrast(i, between, by_level, on_column=column is not None)
+        if column is None:
+            name, sd, regression = nodes.latent_names[outcomes[0]], 1.0, None
+        else:
+            regression = ColumnRegression(self._totals.plain, self._moments(), column, outcomes)
+            name, sd = column.label, regression.sd
+        found = self._ask(contrast, outcomes, regression)
+        estimate, low, high = (float(x[0] * sd) for x in (found.estimate, found.low, found.high))
+        level = column.level if column else self._scales[nodes.owner[outcomes[0]]].info.level
+        return Effect(
+            nodes.latent_names[i], name, estimate, low, high, bool(found.identified[0]),
+            bool(found.contested[0]), float(found.path_support[0]), contrast.words,
+            column is not None, level or "",
+        )  # fmt: skip
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each pair of channels whose effect is not exactly zero."""
+        nodes, rows = self._nodes, []
+        firsts = np.searchsorted(nodes.owner, np.arange(len(nodes.names) if nodes.member else 0))
+        for i in firsts:
+            outcomes = firsts[firsts != i]
+            found = self._ask(Contrast.in_deviations(i, (0, 1), None), outcomes, None)
+            for k in np.flatnonzero((found.low != 0) | (found.high != 0)):
+                names = nodes.latent_names[i], nodes.latent_names[outcomes[k]]
+                rows.append((*names, *(x[k] for x in found)))
+        types = dict.fromkeys(Averages._fields, "float") | {
+            "identified": "bool",
+            "contested": "bool",
+        }
+        return pd.DataFrame(rows, columns=["cause", "outcome", *types]).astype(types)
+
+    def _contrast(self, latent: int, between: Any, by_level: bool, on_column: bool) -> Contrast:
+        node = int(self._nodes.owner[latent])
+        scale = self._scales[node]
+        if on_column and between is None:
+            between = two_levels(scale)
+        if between is not None and has_one_column(scale) and (by_level or on_column):
+            return Contrast.in_own_values(self._model(), node, scale, between)
+        contrast = Contrast.in_deviations(
+            latent, (0, 1) if between is None else between, scale.info.level
+        )
+        start, end = contrast.values[:, 0]
+        return contrast._replace(words=f"from {start:g} to {end:g} SD") if on_column else contrast
+
+    def _ask(self, contrast: Contrast, outcomes: Ints, column: ColumnRegression | None) -> Averages:
+        scale = self._scales[self._nodes.owner[contrast.latents[0]]]
+        return self._totals.of(contrast, outcomes, scale.info.level is not None, column)
