@@ -22,7 +22,8 @@ class Result(Analysis):
     def plot(self, kind: str = "graph", ax: "Axes | None" = None) -> "Figure":
         """Draw the "graph", "supports", "effects", "curves", "loadings" or "gaps".
 
-        Only the graph can be drawn on `ax`.
+        A panel also has "lagged", and a fit with conditions "conditions". Only the graph can
+        be drawn on `ax`.
         """
         from mc2vae_plugin.presentation.figures import plot
 

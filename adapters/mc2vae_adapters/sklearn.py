@@ -17,9 +17,9 @@ from mc2vae_plugin.arrays import Floats
 class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Maps a table's columns to the channels' latents, and finds the graph between them.
 
-    The parameters are those of `discover`, with `random_state` for its `seed`. `covariates` names
-    columns of the table, so that cross-validation splits them with the rest. After `fit`,
-    `result_` is the whole result.
+    The parameters are those of `discover`, with `random_state` for its `seed`. `covariates`,
+    `groups` and `conditions` name columns of the table, so that cross-validation splits them with
+    the rest. After `fit`, `result_` is the whole result.
     """
 
     def __init__(
@@ -27,8 +27,13 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         channels: Any = None,
         *,
         covariates: Any = None,
+        groups: str | None = None,
+        conditions: str | None = None,
+        targets: Any = None,
         knowledge: Any = None,
         latents: Any = "auto",
+        anchors: Any = None,
+        reliability: Any = None,
         decoder: Any = None,
         missing: Any = None,
         column_types: Any = None,
@@ -38,8 +43,13 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.channels = channels
         self.covariates = covariates
+        self.groups = groups
+        self.conditions = conditions
+        self.targets = targets
         self.knowledge = knowledge
         self.latents = latents
+        self.anchors = anchors
+        self.reliability = reliability
         self.decoder = decoder
         self.missing = missing
         self.column_types = column_types
@@ -47,13 +57,13 @@ class MC2VAE(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.bootstrap = bootstrap
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the model and find the graph. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model and find the graph. `y` is ignored; `sample_weight` has survey weights."""
         options = {name: x for name, x in self.get_params(deep=False).items() if x is not None}
         seed = options.pop("random_state", 0)
         if isinstance(seed, np.random.RandomState):
             seed = int(seed.randint(2**31))
-        self.result_ = discover(_table(X), seed=seed, **options)
+        self.result_ = discover(_table(X), seed=seed, sample_weight=sample_weight, **options)
         validate_data(self, X, skip_check_array=True)
         nodes = self.result_.graph.nodes
         self.adjacency_matrix_ = pd.DataFrame(self.result_.graph.adjacency, nodes, nodes)

@@ -22,11 +22,18 @@ RESULT_FILES = (
     "report.html",
     "result.mc2vae",
 )
+#: The result's tables that it also holds, each as a CSV file, if the design gives them.
+DESIGN_TABLES = {
+    "lagged_edges": "time",
+    "edges_by_condition": "conditions",
+    "condition_targets": "conditions",
+}
 
 
 def result_paths(folder: Path | None) -> list[Path]:
-    """Return the files that a result's folder will hold; none without a folder."""
-    return [folder / name for name in RESULT_FILES] if folder else []
+    """Return the files that a result's folder may hold; none without a folder."""
+    names = *RESULT_FILES, *(f"{table}.csv" for table in DESIGN_TABLES)
+    return [folder / name for name in names] if folder else []
 
 
 def check(paths: Iterable[Path], inputs: Sequence[str | Path]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,14 @@ import mc2vae_plugin
 from mc2vae_plugin.cli import compiling, destinations, flags
 from mc2vae_plugin.cluster import on_cluster
 from mc2vae_plugin.errors import InputError
+
+#: The keywords that map names to values: each one's flag, and how a value is read.
+_MAPPINGS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "column_types": ("type", str),
+    "targets": ("targets", lambda names: flags.split_names([names])),
+    "anchors": ("anchors", str),
+    "reliability": ("reliability", flags.number_or_text),
+}
 
 
 @click.command(short_help="Find the graph in your files.")
@@ -33,11 +41,19 @@ from mc2vae_plugin.errors import InputError
 )
 @click.option("--missing", metavar="CODE", multiple=True, help="A code for a gap, such as -99.")
 @click.option("--type", metavar="COL=TYPE", multiple=True, help="Override a column's treatment.")
+@click.option("--groups", metavar="COL", help="Rows that share its value are not independent.")
+@click.option("--sample-weight", "--sample_weight", metavar="COL", help="Survey weights.")
+@click.option("--time", metavar="COL", help="With --id, when each row's visit took place.")
+@click.option("--conditions", metavar="COL", help="Each row's site, batch or experiment.")
+@click.option("--targets", metavar="CONDITION=A,B", multiple=True, help="Where an experiment acts.")
+@click.option("--randomised", metavar="A,B", multiple=True, help="Channels that nothing causes.")
 @click.option("--tier", metavar="A,B", multiple=True, help="Channels of one tier; earliest first.")
 @click.option("--require", metavar="A B", nargs=2, multiple=True, help="Insist on A -> B.")
 @click.option("--forbid", metavar="A B", nargs=2, multiple=True, help="Rule out A -> B.")
 @click.option("--method", metavar="NAME", help="mc2vae (default), or a baseline such as pc.")
 @click.option("--latents", metavar="[CHANNEL=]N", multiple=True, help="auto (default), or a count.")
+@click.option("--anchors", metavar="CHANNEL=COL", multiple=True, help="What a latent must measure.")
+@click.option("--reliability", metavar="CHANNEL=R", multiple=True, help="A known reliability.")
 @click.option("--decoder", metavar="[CHANNEL=]KIND", multiple=True, help="linear, mlp or conv.")
 @click.option("--summary", metavar="NAME", help="A baseline's summary of each channel.")
 @click.option("--device", metavar="NAME", help="A torch device: cpu (default), cuda, ...")
@@ -100,7 +116,8 @@ def _request(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     if channels not in (None, "prefix"):
         request = read_channels_file(str(channels))
     plain = ("method", "summary", "device", "seed", "bootstrap", "n_jobs")
-    settings = {name: given[name] for name in plain}
+    designs = ("groups", "sample_weight", "time", "conditions")
+    settings = {name: given[name] for name in (*plain, *designs)}
     if ids := list(given["id"]):
         settings["id"] = ids if len(ids) > 1 else ids[0]
     for name in ("latents", "decoder"):
@@ -109,8 +126,9 @@ def _request(channels: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
         settings["covariates"] = list(dict.fromkeys([*request.get("covariates", ()), *names]))
     if codes := [flags.number_or_text(code) for code in flags.split_names(given["missing"])]:
         settings["missing"] = _with_codes(request.get("missing", []), codes)
-    if types := flags.assignments(given["type"], "--type", str):
-        settings["column_types"] = {**request.get("column_types", {}), **types}
+    for name, (flag, read) in _MAPPINGS.items():
+        if pairs := flags.assignments(given[flag], f"--{flag}", read):
+            settings[name] = {**request.get(name, {}), **pairs}
     settings["knowledge"] = _knowledge(given, request.get("knowledge"))
     return request | {name: value for name, value in settings.items() if value is not None}
 
@@ -137,4 +155,5 @@ def _knowledge(given: Mapping[str, Any], from_file: Any) -> Any:
         tiers=[flags.split_names([tier]) for tier in given["tier"]] or known.tiers,
         required=[*known.required, *given["require"]],
         forbidden=[*known.forbidden, *given["forbid"]],
+        randomised=[*known.randomised, *flags.split_names(given["randomised"])],
     )

@@ -30,6 +30,12 @@ _FLAGS = {
     "column_types gives": "--type gives",
     "column_types names": "--type names",
     "decoder=": "--decoder",
+    **{
+        f"{name}=": f"--{name.replace('_', '-')}"
+        for name in ("groups", "sample_weight", "time", "conditions", "targets")
+    },
+    "anchors=": "--anchors",
+    "reliability=": "--reliability",
     "n_jobs, unless": "--jobs, unless",
     "result.save(path)": "--save",
     "the option labels=": "labels, which only Python can pass",

@@ -13,7 +13,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from mc2vae_plugin.presentation import export, narrative, tables
+from mc2vae_plugin.presentation import design, export, narrative, tables
 from mc2vae_plugin.text import printable
 
 if TYPE_CHECKING:
@@ -73,6 +73,8 @@ def print_result(result: "Result", as_json: bool, written: Sequence[Path]) -> No
         click.echo(export.to_json(result), nl=False)
     else:
         screen.line(tables.headline(result), "bold")
+        for line in design.statements(result):
+            screen.line(line)
     warnings = tables.sentences(result.diagnostics.messages)
     if warnings:
         screen.heading("Read these before you rely on the graph")
@@ -95,6 +97,7 @@ def print_edges(screen: Screen, result: "Result", title: str) -> None:
     """Print the edges, the hidden causes, and what their marks and numbers mean."""
     edges = tables.edges_table(result, ascii=True)
     screen.table(title, edges)
+    screen.table("Lagged edges", design.lagged_table(result))
     if hidden := tables.hidden_sentences(result):
         screen.heading("Hidden causes")
         screen.bullets(hidden)
@@ -107,6 +110,8 @@ def print_edges(screen: Screen, result: "Result", title: str) -> None:
 
 def _print_details(screen: Screen, result: "Result") -> None:
     screen.table("Near misses", tables.near_misses_table(result))
+    screen.table("Edges by condition", design.conditions_table(result))
+    screen.table("Where the conditions act", design.targets_table(result))
     screen.table("Channels", tables.channels_table(result))
     covariates = tables.covariates_table(result)
     if len(covariates.headings) <= MOST_COLUMNS:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.atomic import atomic_path
-from mc2vae_plugin.cli.destinations import result_paths
+from mc2vae_plugin.cli.destinations import DESIGN_TABLES, result_paths
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.presentation import export
 from mc2vae_plugin.presentation.spreadsheet import write_csv
@@ -32,8 +32,13 @@ def write_result(result: "Result", folder: Path) -> None:
         "graph.dagitty": export.to_dagitty(result),
         "report.html": report_html(result),
     }
+    tables = [name for name, option in DESIGN_TABLES.items() if option in result.design.columns]
+    unused = [folder / f"{name}.csv" for name in DESIGN_TABLES if name not in tables]
     with ExitStack() as stack:
-        drafts = {p.name: stack.enter_context(atomic_path(p)) for p in result_paths(folder)}
+        paths = [path for path in result_paths(folder) if path not in unused]
+        drafts = {path.name: stack.enter_context(atomic_path(path)) for path in paths}
+        for name in tables:
+            write_csv(getattr(result, name), drafts[f"{name}.csv"], index=False)
         for name, text in texts.items():
             drafts[name].write_text(text, encoding="utf-8")
         write_csv(result.edges, drafts["edges.csv"], index=False)
@@ -43,6 +48,8 @@ def write_result(result: "Result", folder: Path) -> None:
         for format in ("png", "svg"):
             drafts[f"graph.{format}"].write_bytes(render(result, "graph", format)[0])
         result.save(drafts["result.mc2vae"])
+    for path in unused:  # an earlier run's table would pass for this one's
+        path.unlink(missing_ok=True)
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:

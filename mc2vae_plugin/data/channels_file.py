@@ -9,31 +9,40 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.text import read_text
 from mc2vae_plugin.spelling import fold, suggestion
 
-_KNOWLEDGE = ("tiers", "required", "forbidden")
+_KNOWLEDGE = ("tiers", "required", "forbidden", "randomised")
 _SHAPES: dict[str, tuple[type, ...]] = {
     "channels": (dict, str),
     "covariates": (list, str),
     "missing": (list, dict, str, int, float),
-    "column_types": (dict,),
-    "knowledge": (dict,),
+    **dict.fromkeys(("column_types", "knowledge", "targets", "anchors", "reliability"), (dict,)),
+    **dict.fromkeys(("groups", "sample_weight", "time", "conditions"), (str,)),
     **dict.fromkeys(_KNOWLEDGE, (list,)),
+    "randomised": (list, str),
     # Passed on as they are, for `discover` to check.
     **dict.fromkeys(("id", "method", "latents", "decoder", "device", "summary"), (object,)),
     **dict.fromkeys(("seed", "bootstrap", "n_jobs"), (object,)),
 }
+_SHAPE_NAMES: dict[type, str] = {
+    list: "a list",
+    str: "a column's name",
+    dict: "a mapping from names",
+}
+#: Among other channels in a bare mapping, these are channels too.
+_PLAIN_WORDS = {"groups", "time", "conditions", "targets", "anchors", "reliability"}
 
 
 def read_channels_file(path: str | Path) -> dict[str, Any]:
     """Return the keyword arguments of `discover` that a JSON or TOML file holds.
 
-    `knowledge` is a plain dict of `tiers`, `required` and `forbidden`. What the file leaves
-    out or leaves empty is absent.
+    `knowledge` is a plain dict of `tiers`, `required`, `forbidden` and `randomised`. What the
+    file leaves out or leaves empty is absent.
     """
     where = f"channels file {str(path)!r}"
     content = _parse(Path(path).expanduser(), where)
     if not isinstance(content, dict):
         raise InputError(f'The {where} must look like {{"channels": {{"name": ["column"]}}}}.')
-    has_settings = any(fold(key) in _SHAPES for key in content)
+    keys = set(map(_key, content))
+    has_settings = keys <= _SHAPES.keys() or bool(keys & (_SHAPES.keys() - _PLAIN_WORDS))
     if not has_settings and all(isinstance(value, list | str) for value in content.values()):
         content = {"channels": content}
     if not content or content == {"channels": {}}:
@@ -48,6 +57,10 @@ def read_channels_file(path: str | Path) -> dict[str, Any]:
     if isinstance(settings.get("covariates"), str):
         settings["covariates"] = [settings["covariates"]]
     return settings | ({"knowledge": knowledge} if knowledge else {})
+
+
+def _key(spelling: str) -> str:
+    return fold(spelling).replace("-", "_")
 
 
 def _parse(path: Path, where: str) -> Any:
@@ -73,13 +86,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _checked(content: dict[str, Any], allowed: tuple[str, ...], where: str) -> dict[str, Any]:
     settings = {}
     for spelling, value in content.items():
-        key = fold(spelling)
+        key = _key(spelling)
         if key not in allowed:
             raise InputError(f"The {where} has an unknown key {key!r}. {suggestion(key, allowed)}")
         if value is None or value in ([], {}):
             continue
         if not isinstance(value, _SHAPES[key]):
-            shape = "a list" if _SHAPES[key][0] is list else "a mapping from names"
+            shape = _SHAPE_NAMES[_SHAPES[key][0]]
             raise InputError(f"In the {where}, {key!r} must be {shape}, not {value!r:.60}.")
         settings[key] = value
     return settings

@@ -6,6 +6,8 @@ free covariance. The subject's own pace is one factor, such as how fast a diseas
 may go with the trait.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -40,7 +42,7 @@ class Series:
         of_lags = of_lags.swapaxes(1, 2).reshape(-1, width, width)
         slopes = [of_lags + of_lags.swapaxes(1, 2)]
         own = np.eye(width).reshape(reach.shape)
-        routes: list[Floats] = [lasting[None], own, reach[:1], reach[1:]]
+        routes: list[Any] = [lasting[None], own, reach[:1], reach[1:]]
         for root, free, paths in zip(roots, self.free, routes, strict=True):
             square = square_slopes(root, free)
             slopes.append(np.asarray(sum(path.T @ square @ path for path in paths)))

@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
 
 def to_json(result: "Analysis") -> str:
-    """Return `{"nodes": [...], "edges": [...]}`, with null for a number that is not known."""
-    edges = result.edges.replace([float("inf"), -float("inf")], float("nan")).astype(object)
-    records = edges.where(edges.notna(), None).to_dict("records")
-    return json.dumps({"nodes": result.graph.nodes, "edges": records}, indent=2) + "\n"
+    """Return `{"nodes": [...], "edges": [...]}`, and a panel's `lagged_edges`.
+
+    A number that is not known is null.
+    """
+    document: dict[str, Any] = {"nodes": result.graph.nodes}
+    for name in ("edges", "lagged_edges") if result.fit.lagged else ("edges",):
+        edges = getattr(result, name).replace([float("inf"), -float("inf")], float("nan"))
+        document[name] = edges.astype(object).where(edges.notna(), None).to_dict("records")
+    return json.dumps(document, indent=2) + "\n"
 
 
 def to_graphml(found: "Analysis | Graph") -> str:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.presentation import plots
+from mc2vae_plugin.presentation import design_plots, plots
 from mc2vae_plugin.presentation.graph_plot import plot_graph
 from mc2vae_plugin.presentation.support_plot import plot_supports
 from mc2vae_plugin.spelling import unknown_name
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 KINDS: dict[str, Callable[["Analysis"], Figure]] = {
     "graph": plot_graph,
     "supports": plot_supports,
+    "lagged": design_plots.plot_lagged,
+    "conditions": design_plots.plot_conditions,
     "effects": plots.plot_effects,
     "curves": plots.plot_curves,
     "loadings": plots.plot_loadings,

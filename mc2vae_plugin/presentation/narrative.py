@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mc2vae_plugin.graph import Mark
 from mc2vae_plugin.model.linear_channel import LinearChannel
+from mc2vae_plugin.presentation import design, tables
 from mc2vae_plugin.presentation.edges import shown_edges
 from mc2vae_plugin.text import counted, listed
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _REASONS = {
     "collider": "by a collider",
     "propagation": "as a consequence of other arrows",
+    "intervention": "by an experiment",
     "knowledge": "by prior knowledge",
     "non-gaussianity": "by non-Gaussian noise",
     "nonlinearity": "by a nonlinear mechanism",
@@ -26,11 +28,13 @@ def methods_paragraph(result: "Analysis") -> str:
     own = result.method == "mc2vae"
     parts = [
         _data(result),
+        *design.statements(result),
         *(_own_method(result) if own else _other_method(result)),
         *result.fit.notes,
         *_knowledge(result),
         _findings(result),
         *binary_levels(result),
+        *_replication(result),
         *_failed_checks(result),
     ]
     if result.bootstrap and not result.fit.description:
@@ -51,11 +55,25 @@ def assumptions(result: "Analysis") -> list[str]:
         hidden = "Hidden common causes are few: the supports allow for some, but cannot see all"
     if result.schema.covariates:
         hidden += ", and no covariate is an effect of a channel"
+    declared = result.design.columns
+    weighted = ", except as the weights say" * ("sample_weight" in declared)
     items = [
         f"{hidden}.",
-        "There is no feedback between channels, and no two paths cancel exactly.",
-        "Subjects are independent, and were not chosen by their values on the channels.",
+        f"There is no feedback {'within a visit' if result.fit.lagged else 'between channels'}, "
+        "and no two paths cancel exactly.",
+        f"{'Groups' if 'groups' in declared else 'Subjects'} are independent, and were not chosen "
+        f"by their values on the channels{weighted}.",
     ]
+    if result.fit.lagged:
+        items += [
+            "Effects reach no further than the next visit, and are the same at every visit.",
+            "Nothing unmeasured that changes over time moves two channels at different visits.",
+        ]
+        items += [
+            "Whether a visit is missed depends only on what was observed at other visits."
+        ] * (result.method == "mc2vae")
+    if result.design.targets:
+        items.append("Each experiment acts directly on its stated targets alone.")
     if result.method != "mc2vae":
         items.append(f"The conditions of method '{result.method}' hold; see its documentation.")
     else:
@@ -90,7 +108,8 @@ def key_to_edges(result: "Analysis") -> list[str]:
 
 def binary_levels(result: "Analysis") -> list[str]:
     """Say which level is the higher in each channel of one binary column, as signs depend on it."""
-    joined = {*result.edges["source"], *result.edges["target"]}
+    both = result.edges, result.lagged_edges
+    joined = {name for edges in both for name in (*edges["source"], *edges["target"])}
     binary = [c for c in result.schema.channels if c.level is not None and c.name in joined]
     levels = listed((f"{c.name} rises with {c.level!r}" for c in binary), len(binary))
     return [f"For the signs of the weights, {levels}."] if binary else []
@@ -114,7 +133,7 @@ def _data(result: "Analysis") -> str:
     columns = result.columns[result.columns["channel"].isin(nodes)]
     treatments = Counter(columns["treatment"]).most_common()
     return (
-        f"We analysed {counted(result.n_subjects, 'subject')} in {counted(len(nodes), 'channel')} "
+        f"We analysed {tables.size(result)} in {counted(len(nodes), 'channel')} "
         f"({listed(nodes)}), with {counted(len(columns), 'column')} "
         f"({listed(f'{count:,} {kind}' for kind, count in treatments)})."
     )
@@ -143,7 +162,7 @@ def _own_method(result: "Analysis") -> list[str]:
         parts.append(f"Latents and columns were adjusted for {listed(covariates)}.")
     if _has_gaps(result):
         parts.append("Missing values entered the likelihood and were not filled in.")
-    parts += result.fit.description
+    parts += [*design.panel_method(result), *result.fit.description]
     if curved := int(result.edges["curved"].sum()):
         parts.append(f"Splines were fitted to {counted(curved, 'curved edge')}.")
     return parts
@@ -165,13 +184,19 @@ def _knowledge(result: "Analysis") -> list[str]:
         if pairs:
             arrows = listed(f"{cause} → {effect}" for cause, effect in pairs)
             facts.append(f"{counted(len(pairs), f'{kind} arrow')} ({arrows})")
+    if known.randomised:
+        facts.append(f"the randomisation of {listed(known.randomised)}")
     return [f"Prior knowledge imposed {listed(facts)}."] if facts else []
 
 
 def _findings(result: "Analysis") -> str:
-    edges = result.edges
+    edges, lagged = result.edges, ""
+    kind = "same-visit edge" if result.fit.lagged else "edge"
+    if result.fit.lagged:
+        crossed = len(result.lagged_edges.query("source != target"))
+        lagged = f" Beside persistence, we found {counted(crossed, 'lagged edge')}."
     if edges.empty:
-        return "No edge was found."
+        return f"No {kind} was found.{lagged}"
     reasons = Counter(edges.loc[edges["directed"], "oriented_by"])
     counts = [
         f"{count} oriented {_REASONS.get(reason, f'by {reason}')}"
@@ -181,7 +206,17 @@ def _findings(result: "Analysis") -> str:
         counts.append(f"{hidden} put down to a hidden common cause")
     if undirected := len(result.graph.undirected_edges):
         counts.append(f"{undirected} left undirected")
-    return f"The graph has {counted(len(edges), 'edge')}: {listed(counts)}."
+    return f"The graph has {counted(len(edges), kind)}: {listed(counts)}.{lagged}"
+
+
+def _replication(result: "Analysis") -> list[str]:
+    tested = result.edges_by_condition.dropna(subset="p_value").drop_duplicates(
+        ["source", "target"]
+    )
+    return [
+        f"By Cochran's test, {tested['differs'].sum()} of {counted(len(tested), 'weight')} "
+        "differed between conditions."
+    ] * bool(len(tested))
 
 
 def _failed_checks(result: "Analysis") -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mc2vae_plugin.atomic import atomic_path
-from mc2vae_plugin.presentation import figures, narrative, tables
+from mc2vae_plugin.presentation import design, figures, narrative, tables
 from mc2vae_plugin.presentation.plots import NothingToPlotError
 from mc2vae_plugin.text import printable
 
@@ -39,6 +39,8 @@ def report_html(result: "Analysis") -> str:
         images={kind: _image(result, kind) for kind in figures.KINDS},
         supports_key=tables.supports_key(tables.edges_table(result)),
         near_misses=tables.near_misses_table(result),
+        conditions=design.conditions_table(result),
+        targets=design.targets_table(result),
         channels=tables.channels_table(result),
         covariates=tables.covariates_table(result),
         treatments=tables.treatments_table(result),
@@ -69,6 +71,8 @@ def _render(template: str, result: "Analysis", **values: Any) -> str:
     return environment.get_template(template).render(
         headline=tables.headline(result),
         edges=tables.edges_table(result),
+        design=tables.sentences(design.statements(result)),
+        lagged=design.lagged_table(result),
         hidden=tables.hidden_sentences(result),
         key=tables.sentences(narrative.key_to_edges(result)),
         warnings=tables.sentences(result.diagnostics.messages),

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from mc2vae_plugin.graph.posterior import LINK_BAR
-from mc2vae_plugin.presentation import narrative, tables
+from mc2vae_plugin.presentation import design, narrative, tables
 from mc2vae_plugin.presentation.edges import shown_edges
 from mc2vae_plugin.text import listed, printable
 
@@ -18,8 +18,9 @@ def summarise(result: "Analysis") -> str:
     """Return a headline, the failed checks, a line an edge, the channels without any, and notes."""
     nodes = result.graph.nodes
     lines = [
-        f"Result of {result.method}: {len(nodes)} channels, {result.n_subjects:,} subjects, "
+        f"Result of {result.method}: {len(nodes)} channels, {tables.size(result)}, "
         f"{tables.edge_counts(result)}",
+        *(f"Design: {line}" for line in design.statements(result)),
         *(f"Warning: {message}" for message in result.diagnostics.messages),
     ]
     edges, _ = shown_edges(result)
@@ -30,12 +31,25 @@ def summarise(result: "Analysis") -> str:
     if len(edges) > len(shown):
         lines.append(f"  ... and {len(edges) - len(shown)} more in .edges")
     lines += [f"  {sentence}" for sentence in tables.hidden_sentences(result)]
+    lines += _lagged(result)
     lines += narrative.binary_levels(result)
-    if alone := [
-        name for name, marks in zip(nodes, result.graph.marks, strict=True) if not marks.any()
-    ]:
+    crossed = result.lagged_edges.query("source != target")
+    joined = {x for table in (result.edges, crossed) for x in (*table["source"], *table["target"])}
+    if alone := [name for name in nodes if name not in joined]:
         lines.append(f"Without an edge: {listed(alone)}")
     return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in tables.notes(result))]))
+
+
+def _lagged(result: "Analysis") -> list[str]:
+    edges, forms = result.lagged_edges.to_dict("records"), design.lagged_forms(result)
+    pairs = [printable(f"{edge['source']} -> {edge['target']}") for edge in edges[:_MOST_EDGES]]
+    lines = ["To the next visit:"] * bool(edges)
+    for pair, edge, form in zip(pairs, edges, forms, strict=False):
+        support = f"  support {edge['support']:4.0%}" if result.fit.supports else ""
+        facts = f"{edge['weight']:+.2f} ± {edge['std_error']:.2f}{support}  {form}"
+        lines.append(f"  {pair:{max(map(len, pairs))}}  {facts}".rstrip())
+    more = len(edges) - len(pairs)
+    return lines + [f"  ... and {more} more in .lagged_edges"] * bool(more)
 
 
 def _facts(edge: Mapping[Hashable, Any]) -> str:

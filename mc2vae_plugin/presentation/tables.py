@@ -60,14 +60,24 @@ def edge_counts(result: "Analysis") -> str:
     graph = result.graph
     counts = {"undirected": graph.undirected_edges, "by a hidden cause": graph.hidden_edges}
     kinds = ", ".join(f"{len(edges):,} {kind}" for kind, edges in counts.items() if edges)
-    return counted(len(result.edges), "edge") + (f" ({kinds})" if kinds else "")
+    kind, lagged = "edge", ""
+    if result.fit.lagged:
+        crossed = len(result.lagged_edges.query("source != target"))
+        kind, lagged = "same-visit edge", f" and {counted(crossed, 'lagged edge')}"
+    return counted(len(result.edges), kind) + (f" ({kinds})" if kinds else "") + lagged
+
+
+def size(result: "Analysis") -> str:
+    """Return, for example, "2,000 subjects". Rows in groups may be one subject's."""
+    rows = "groups" in result.design.columns and not result.design.subjects
+    return counted(result.n_subjects, "row" if rows else "subject")
 
 
 def headline(result: "Analysis") -> str:
     """Return one line on what was found, and in what."""
     return (
         f"{edge_counts(result)} between {counted(len(result.graph.nodes), 'channel')}, from "
-        f"{counted(result.n_subjects, 'subject')}, by {printable(result.method)}"
+        f"{size(result)}, by {printable(result.method)}"
     )
 
 
@@ -175,7 +185,7 @@ def check_table(rows: pd.DataFrame, most: int = 5) -> TextTable:
         "channels": ("Channels", printable),
         "support": ("Support", percent),
         "correlation": ("Correlation", decimal),
-        "p_value": ("p", _p_value),
+        "p_value": ("p", p_text),
         "flagged": ("", lambda flagged: "flagged" if flagged else ""),
     }
     flagged = int(rows["flagged"].sum()) if "flagged" in rows else len(rows)
@@ -204,7 +214,7 @@ def graph_fit(result: "Analysis") -> str:
         return "The graph joins every pair of channels, so its fit cannot be tested."
     return (
         f"Against a free latent covariance, the graph has a deviance of {fit.deviance:,.1f} on "
-        f"{counted(fit.degrees_of_freedom, 'degree')} of freedom (p {_p_value(fit.p_value, '= ')})."
+        f"{counted(fit.degrees_of_freedom, 'degree')} of freedom (p {p_text(fit.p_value, '= ')})."
     )
 
 
@@ -218,5 +228,6 @@ def sentences(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(map(printable, texts)))
 
 
-def _p_value(p: float, equals: str = "") -> str:
+def p_text(p: float, equals: str = "") -> str:
+    """Return a p-value to three decimals."""
     return "< 0.001" if p < 0.001 else f"{equals}{p:.3f}"

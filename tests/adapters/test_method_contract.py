@@ -16,8 +16,10 @@ from mc2vae_plugin.registry import available_methods, find_method
 
 SHORT_TRAINING = {"mc2vae-paper": {"epochs": 10}}
 TAKES_NO_SEED = {"flop"}
+NEEDS_VISITS = {"lagged-pc"}  # see test_designs.py
+METHODS = [name for name in available_methods() if name not in NEEDS_VISITS]
 
-pytestmark = pytest.mark.parametrize("method", available_methods(), scope="module")
+pytestmark = pytest.mark.parametrize("method", METHODS, scope="module")
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -30,14 +30,14 @@ def fit(
     check_option("alpha", alpha, below=1)
     summaries = summarise(cohort, summary, seed)
     if knowledge:
-        graph = _with_knowledge(summaries.values, alpha, knowledge)
+        graph = search_with_knowledge(summaries.values, alpha, knowledge)
     else:
         found = _toolkit.pc(summaries.values, alpha, show_progress=False)
         graph = _bridge.from_causal_learn(found).adjacency
     return findings(cohort, summaries, graph, f"PC (causal-learn, Fisher's z, alpha {alpha:g})")
 
 
-def _with_knowledge(summaries: Floats, alpha: float, knowledge: Constraints) -> Bools:
+def search_with_knowledge(summaries: Floats, alpha: float, knowledge: Constraints) -> Bools:
     """Run the stages of causal-learn's `pc` one by one.
 
     Given the knowledge itself, `pc` would drop a required edge that fails a test, and would take

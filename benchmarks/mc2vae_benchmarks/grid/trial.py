@@ -30,7 +30,9 @@ class Trials:
             result, seconds, _ = timed(fit, time_limit)
             self._warm.add(method)
         scores = score(label.name, result.graph, result.latents, dataset.reference)
-        scores |= score_lagged(getattr(result, "lagged_edges", None), dataset.reference)
+        scores |= score_lagged(
+            result.lagged_edges if result.fit.lagged else None, dataset.reference
+        )
         return {**scores, "seconds": seconds, "n": len(result.latents), "versions": versions()}
 
 

@@ -30,6 +30,7 @@ _LAGGED_FOUND, _LAGGED_FALSE = 4.3, 0.5
 _PEERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("hidden", "hidden-skewed", "frailty"), ("fci", "pc", "boss")),
     "experiments": ("gies",),
+    "panel": ("lagged-pc",),
 }
 _NO_TARGETS = (-math.inf, math.inf, math.inf)
 
@@ -53,10 +54,15 @@ def report(protocol: AccuracyProtocol, results: pd.DataFrame) -> Outputs:
                 row("wrong share", share, most=wrong, form=".0%"),
                 row("false links", mean_of(done["false_links"]), most=false),
             ]
-    done, failed = rows_of(results, "panel", protocol.method)
-    row = partial(Criterion, "panel", failed=failed)
-    panel = [
-        row("lagged edges found", mean_of(done["lagged_found"]), least=_LAGGED_FOUND),
-        row("false lagged edges", mean_of(done["lagged_false"]), most=_LAGGED_FALSE),
-    ]
+    panel = []
+    for method in protocol.methods(*_PEERS["panel"]):
+        done, failed = rows_of(results, "panel", method)
+        judged = method == protocol.method
+        found, false = (_LAGGED_FOUND, _LAGGED_FALSE) if judged else _NO_TARGETS[:2]
+        row = partial(Criterion, "panel" if judged else f"panel, by {method}", failed=failed)
+        panel += [
+            row("lagged edges found", mean_of(done["lagged_found"]), least=found),
+            row("false lagged edges", mean_of(done["lagged_false"]), most=false),
+            row("false links", mean_of(done["false_links"])),
+        ]
     return Outputs({}, {"rough-families": by_data(criteria), "panel": by_data(panel)}, {})

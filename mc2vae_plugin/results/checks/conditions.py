@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.results.checks.pairs import FALSE_ALARMS
 from mc2vae_plugin.results.checks.strata import Local, Strata
 from mc2vae_plugin.results.nodes import Nodes
@@ -25,11 +26,16 @@ def typed(columns: Mapping[str, type], rows: Any = ()) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=list(columns)).astype(dict(columns))
 
 
-def edges_by_condition(strata: Strata, nodes: Nodes, labels: tuple[str, ...]) -> pd.DataFrame:
-    """Return each edge's weight in each condition, with Cochran's test that all are equal."""
+def edges_by_condition(strata: Strata, nodes: Nodes, design: RowDesign) -> pd.DataFrame:
+    """Return each edge's weight in each condition, with Cochran's test that all are equal.
+
+    The test leaves out an experiment that is declared to act on the edge's effect.
+    """
     found, rows = list(_edges(strata, nodes)), []
     for i, j, own, null in found:
         known = ~np.isnan(null.variance)
+        if design.targets is not None:
+            known &= ~design.targets[:, nodes.owner[j]]
         variance = null.variance + null.value**2 * strata.scale_doubt[:, [i, j]].sum(axis=1)
         values, precision = null.value[known], 1 / variance[known]
         p, wide = np.nan, False
@@ -40,7 +46,7 @@ def edges_by_condition(strata: Strata, nodes: Nodes, labels: tuple[str, ...]) ->
             wide = bool(np.ptp(values) > _NOTABLE)
         source, target = nodes.latent_names[i], nodes.latent_names[j]
         test = p, wide and p * len(found) < FALSE_ALARMS
-        each = zip(labels, own.value, np.sqrt(own.variance), strict=True)
+        each = zip(design.conditions, own.value, np.sqrt(own.variance), strict=True)
         rows += [(source, target, *numbers, *test) for numbers in each]
     return typed(EDGES, rows)
 

@@ -192,7 +192,7 @@ def _across_rows(
     odd = np.isin(np.arange(rows), list(fit.odd_subjects))[sample_rows(rows, 0)]
     strata = Strata.of(fit.model, schema, sample, odd)
     return {
-        "edges_by_condition": conditions.edges_by_condition(strata, nodes, labels),
+        "edges_by_condition": conditions.edges_by_condition(strata, nodes, sample.design),
         "condition_targets": conditions.condition_targets(strata, nodes, labels),
     }
 
