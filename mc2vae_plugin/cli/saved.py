@@ -52,10 +52,14 @@ def report(saved: Path, out: Path) -> None:
 @flags.saved_result
 @click.argument("cause")
 @click.argument("outcome")
+@click.option("--between", metavar="A B", nargs=2, help="The two values or levels compared.")
 @flags.as_json
-def effect(saved: Path, cause: str, outcome: str, as_json: bool) -> None:
-    """Print the total effect of CAUSE on OUTCOME, in latent standard deviations."""
-    found = mc2vae_plugin.load(saved).effect(cause, outcome)
+def effect(
+    saved: Path, cause: str, outcome: str, between: tuple[str, str] | None, as_json: bool
+) -> None:
+    """Print the total effect of CAUSE on OUTCOME: a latent, or a column in its own units."""
+    values = between and (flags.number_or_text(between[0]), flags.number_or_text(between[1]))
+    found = mc2vae_plugin.load(saved).effect(cause, outcome, between=values)
     if not as_json:
         click.echo(printable(found))
         return
@@ -91,7 +95,7 @@ def impute(**places: Any) -> None:
 @click.command(short_help="Ask what subjects would have shown under an intervention.")
 @flags.saved_result
 @flags.data_files
-@click.option("--do", metavar="CHANNEL=X", multiple=True, help="Set a latent to X.")
+@click.option("--do", metavar="CHANNEL=X", multiple=True, help="Set a latent, or a level.")
 @click.option("--shift", metavar="CHANNEL=X", multiple=True, help="Add X to a latent.")
 @covariates_file
 @channels_out
@@ -100,7 +104,7 @@ def counterfactual(do: Sequence[str], shift: Sequence[str], **places: Any) -> No
 
     X is in latent standard deviations, and the answer is in the units of FILE...
     """
-    changes = flags.assignments(do, "--do", _number)
+    changes = flags.assignments(do, "--do", _number_or_level)
     for name, by in flags.assignments(shift, "--shift", _number).items():
         if name in changes:
             raise InputError(f"Both --do and --shift name {name!r}. Keep one of them.")
@@ -131,6 +135,10 @@ def _answer(
 
 def _inputs(saved: Path, files: Sequence[Path], covariates: Path | None) -> list[Path]:
     return [saved, *files, *([covariates] if covariates else [])]
+
+
+def _number_or_level(text: str) -> float | str:
+    return text if isinstance(flags.number_or_text(text), str) else _number(text)
 
 
 def _number(text: str) -> float:

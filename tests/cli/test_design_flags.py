@@ -1,4 +1,4 @@
-"""The design reaches `discover` alike by flags and by the channels file, and every output has it."""
+"""Flags and the channels file declare a design alike, and every output states it."""
 
 import json
 
@@ -64,3 +64,15 @@ def test_a_panel_s_lagged_edges_are_written(study, run):
 def test_a_channel_may_be_called_as_a_design_is(study):
     (study / "bare.json").write_text('{"time": "t_*", "conditions": ["x"], "mood": "m_*"}')
     assert list(read_channels_file("bare.json")["channels"]) == ["time", "conditions", "mood"]
+
+
+def test_a_trial_s_effect_comes_in_its_own_units(study, table, run):
+    arm = np.array(["C", "T"] * 200)
+    trial = table.filter(like="genes").add(8 * (arm == "T"), axis=0).assign(arm=arm)
+    trial.to_csv("trial.csv")
+    run("discover trial.csv --channels prefix --randomised arm --save trial")
+    found = json.loads(run("effect trial arm genes_0 --between C T --json").output)
+    means = trial.groupby("arm")["genes_0"].mean()
+    assert abs(found["estimate"] - (means["T"] - means["C"])) < 0.5
+    run("counterfactual trial trial.csv --do arm=T --out treated.csv")
+    assert set(pd.read_csv("treated.csv")["arm"]) == {"T"}

@@ -75,7 +75,7 @@ def test_channel_names_cannot_leave_the_folder_or_share_a_file(table, study, run
         ("impute fit data.csv --out data.csv", "would replace the input"),
         ("effect fit genes symptom", "symptoms"),
         ("counterfactual fit data.csv", "--do"),
-        ("counterfactual fit data.csv --do genes=high", "not a number"),
+        ("counterfactual fit data.csv --do genes=high", "not one of its values"),
         ("counterfactual fit data.csv --do genes=1 --shift genes=1", "Both"),
     ],
 )
