@@ -1,6 +1,5 @@
 """Checks that concern several channels at once."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -76,20 +75,20 @@ def _totals(channels: list[ScaledSample], owner: Ints) -> list[tuple[int, list[i
 
 
 def _copies(channels: list[ScaledSample], owner: Ints, place: Ints) -> list[tuple[int, list[int]]]:
-    found = []
+    found, sure = {}, set()
     for group in alike(np.hstack([channel.fingerprints for channel in channels])):
         first = int(group[0])
         for j in group[owner[group] != owner[first]].tolist():
-            pair = (np.nan_to_num(channels[owner[k]].linear[:, place[k]]) for k in (first, j))
-            if copy_sign(*pair):
-                found.append((j, first))
-    # Two wide channels may share a rare pattern by chance, but not most of their columns.
-    shared, widths = Counter(owner[j] for j, _ in found), np.bincount(owner)
-    return [
-        (j, [first])
-        for j, first in found
-        if channels[owner[j]].distinctive[place[j]] or 2 * shared[owner[j]] > widths[owner[j]]
-    ]
+            a, b = (np.nan_to_num(channels[owner[k]].linear[:, place[k]]) for k in (first, j))
+            if copy_sign(a, b):
+                found[j] = first
+                # A pixel, or a pattern that rests on a dozen subjects, may recur by chance.
+                pixel = channels[owner[j]].scale.columns.image_shape
+                if not pixel and (b @ b) ** 2 > 12 * np.sum(b**4):
+                    sure.add(j)
+    # Chance does not repeat most of a channel's columns.
+    most = 2 * np.bincount(owner[list(found)], minlength=len(channels)) > np.bincount(owner)
+    return [(j, [first]) for j, first in found.items() if j in sure or most[owner[j]]]
 
 
 def refuse_thin_overlap(learnt: Mapping[str, ScaledSample]) -> None:

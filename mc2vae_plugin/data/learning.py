@@ -51,8 +51,6 @@ class ScaledSample:
     #: The same columns before any reshaping, and their fingerprints.
     linear: Floats
     fingerprints: Floats
-    #: Those that are too varied to equal another by chance.
-    distinctive: Bools
     codes: Sequence[Code] = ()
     #: The cells whose tails were pulled in.
     far_cells: int = 0
@@ -72,14 +70,7 @@ def learn_images(block: Block, declared: Declared, rows: Rows) -> ScaledSample:
         kept=np.arange(width if stats.varies.any() else 0),
         usual=np.repeat([[np.nanmin(stats.low)], [np.nanmax(stats.high)]], width, axis=1),
     )
-    return ScaledSample(
-        block,
-        scale,
-        scale.apply(x),
-        stats.standardised(),
-        stats.fingerprints(),
-        np.zeros(width, bool),
-    )
+    return ScaledSample(block, scale, scale.apply(x), stats.standardised(), stats.fingerprints())
 
 
 def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
@@ -124,16 +115,9 @@ def learn(survey: ColumnSurvey, ranked: Bools | None = None) -> ScaledSample:
     )
     kept = None if usable.all() else scale.kept
     values = final.standardised(kept)
-    return ScaledSample(
-        survey.block,
-        scale,
-        values,
-        linear=values if final is linear else linear.standardised(kept),
-        fingerprints=fingerprints[:, usable],
-        distinctive=(linear.count > 12 * survey.kurtosis)[usable],
-        codes=survey.codes,
-        far_cells=int(far @ usable),
-    )
+    before = values if final is linear else linear.standardised(kept)
+    seen = fingerprints[:, usable], survey.codes, int(far @ usable)
+    return ScaledSample(survey.block, scale, values, before, *seen)
 
 
 def _fit_scores(x: Floats, kinds: Ints, usable: Bools) -> NormalScores | None:

@@ -41,7 +41,7 @@ def choose_ranked(
         x = pd.DataFrame(survey.x[rows, columns])
         linear = adjusted(Tails(survey.bounds[:, columns]).forward(x.to_numpy()))
         ranked = adjusted(ndtri((x.rank().to_numpy() - 0.5) / x.count().to_numpy()))
-        skewed = survey.skewed[columns] & (np.abs(column_stats(linear).shape()[0]) > LEAST_SKEW)
+        skewed = survey.skewed[columns] & (np.abs(column_stats(linear).skewness()) > LEAST_SKEW)
         if skewed.any() and len(columns) == 1:
             lone[name] = linear, ranked
             continue

@@ -81,7 +81,7 @@ class ColumnSurvey:
     def _measure(self) -> None:
         self.stats = column_stats(self.x)
         with np.errstate(invalid="ignore"):
-            self.skewness, self.kurtosis = self.stats.shape()
+            self.skewness = self.stats.skewness()
         # The skewness that one channel of normal columns in some hundreds shows by chance.
         chance = np.sqrt(6 / np.maximum(self.stats.count, 1) * 2 * np.log(100 * len(self.kinds)))
         self._skew_limit = np.maximum(LEAST_SKEW, chance)
@@ -174,7 +174,7 @@ class ColumnSurvey:
         median = at((n - 1) // 2) / 2 + at(n // 2) / 2
         sides = np.maximum(np.hstack([median - low, high - median]), (high - low) / 2)
         self.bounds[:, columns] = (median + REACH / OUTER_SCORE * sides * [-1, 1]).T
-        skewness = column_stats(np.clip(ranked, low, high).T).shape()[0]
+        skewness = column_stats(np.clip(ranked, low, high).T).skewness()
         # Without the outermost values, the skewness of a normal sample varies two thirds as much.
         limit = np.maximum(LEAST_SKEW, self._skew_limit[columns] * 2 / 3)
         self.skewed[columns] = (np.abs(skewness) > limit) & ~few & ~censored

@@ -31,12 +31,14 @@ _NOT_NUMBERS |= {f".{letter}" for letter in ascii_lowercase}  # Stata's and SAS'
 #: A column of these has no third category.
 _PAIRS = {"yes", "no", "y", "n", "true", "false", "male", "female", "m", "f"}
 #: Fully matches the folded label of a code that is no answer.
-NO_ANSWER = re.compile(
+_NO_ANSWER = re.compile(
     r"(-?\d+\W+)?(i )?(refus(ed|al)|declined?|unknown|unsure|skipped|dk|(prefer|rather) not"
     r"|(do|does|did|can) ?n.?t (know|say|choose|remember|answer|apply)|can.t (say|choose|remember)"
     r"|no (answer|response|opinion|reply)"
     r"|not (applicable|answered|ascertained|asked|known|reported|stated|sure))\b.*|missing( data)?"
 )
+#: Beside one of these, "Declined" and "No response" are outcomes.
+_OUTCOME = re.compile(r"improved|stable|partial|complete|remission")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,13 @@ class ValueLabel(str):
         label = super().__new__(cls, text)
         label.code = code
         return label
+
+
+def unanswered(labels: Collection[str]) -> set[str]:
+    """Return those of a column's labels that, like "Refused", say that there is no answer."""
+    outcomes = any(_OUTCOME.match(fold(label)) for label in labels)
+    real = ("declined", "no response") if outcomes else ()
+    return {x for x in labels if _NO_ANSWER.fullmatch(fold(x)) and fold(x) not in real}
 
 
 def is_single(cell: object) -> bool:

@@ -11,14 +11,16 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CHANNELS, refuse_above
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.files import file_stem, read_file
-from mc2vae_plugin.reading.memory import in_memory_table, is_mudata, merge_obs, modalities
+from mc2vae_plugin.reading.memory import in_memory_table, is_mudata, modalities
 from mc2vae_plugin.reading.table import Table
 
 
 def observations(tables: Mapping[str, Table]) -> pd.DataFrame | None:
     """Return what the `obs` of the tables say of each subject, if they say anything."""
     frames = [table.obs for table in tables.values() if table.obs is not None]
-    return merge_obs(frames) if any(len(frame.columns) for frame in frames) else None
+    if not any(len(frame.columns) for frame in frames):
+        return None
+    return frames[0] if len(frames) == 1 else pd.concat(frames).groupby(level=0, sort=False).first()
 
 
 def open_table(data: Any, name: str, ids: Sequence[object]) -> Table:

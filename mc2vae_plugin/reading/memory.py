@@ -1,6 +1,6 @@
 """Wrap arrays and frames of the common libraries, without importing those libraries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,6 @@ def modalities(data: Any) -> dict[str, Table]:
         both = pd.concat([common.reindex(table.index), table.obs], axis=1)
         table.obs = both.loc[:, ~both.columns.duplicated()]
     return tables
-
-
-def merge_obs(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Return a row a subject, with each column's first value for that subject."""
-    return frames[0] if len(frames) == 1 else pd.concat(frames).groupby(level=0, sort=False).first()
 
 
 def _array_table(data: Any, name: str) -> Table:

@@ -10,7 +10,7 @@ _UNIT = (
 )
 _ID_NAME = (
     rf"(({_UNIT})[ _.-]?)?id|({_UNIT})[ _.-]?(no|nr|num|number|code)\.?"
-    r"|subject|patient|participant|respondent|mouse|rid|eid|usubjid|seqn|mrn"
+    r"|subject|patient|participant|respondent|rid|eid|usubjid|seqn|mrn"
 )
 #: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
 _SAVED_INDEX = r"|#|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"

@@ -8,7 +8,7 @@ import pandas as pd
 import pyreadstat
 
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import NO_ANSWER, ValueLabel, cell_text
+from mc2vae_plugin.reading.cells import ValueLabel, cell_text, unanswered
 from mc2vae_plugin.reading.table import FrameTable
 from mc2vae_plugin.spelling import fold
 
@@ -44,7 +44,8 @@ def read_statistical(path: Path, reader: str) -> FrameTable:
 
 def _unanswered(values: "pd.Series[Any]", labels: Mapping[Any, str]) -> list[Any]:
     """Return the codes labelled like "Refused". In the middle of a scale, "Not sure" is real."""
-    codes = [code for code, text in labels.items() if NO_ANSWER.fullmatch(fold(text))]
+    texts = unanswered(labels.values())
+    codes = [code for code, text in labels.items() if text in texts]
     real = values[~values.isin(codes)].dropna()
     seen = set(codes).intersection(values) if len(real) else ()
     return [code for code in seen if not real.min() < code < real.max()]

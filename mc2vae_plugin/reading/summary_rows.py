@@ -58,9 +58,10 @@ def _refuse_unlabelled(table: Table, name: str) -> None:
     cells = np.where(seen, values, 0)
     sums, counts = cells.cumsum(axis=0), seen.cumsum(axis=0).clip(1)
     tolerance = _ROUNDING * np.ma.array(cells, mask=~seen)[:-_LAST].std(axis=0).filled(0)
-    # A real subject may well be at the floor or the ceiling of every item of a short scale.
-    varied = [len(np.unique(column)) > GLANCE for column in above[:1000].T]
-    ends = np.where(varied, [np.fmin.reduce(above), np.fmax.reduce(above)], np.nan)
+    ends = np.array([np.fmin.reduce(above), np.fmax.reduce(above)])
+    # A real subject may well be at an end of every short scale, and of every sorted column.
+    short = [len(np.unique(column)) <= GLANCE for column in above[:1000].T]
+    ends[:, (ends == above[-1]).any(axis=0) | short] = np.nan
     for k in range(len(above), table.length):
         close = np.abs([sums[k - 1], sums[k - 1] / counts[k - 1], *ends] - values[k]) < tolerance
         most = max(2, 0.75 * seen[k].sum())

@@ -99,7 +99,7 @@ class Table(ABC):
         """The first cells of each outer column that holds words or whole numbers."""
         outer = np.array(self.outer_columns, dtype=np.intp)
         numeric, text = outer[self.numeric[outer]], outer[~self.numeric[outer]]
-        heads = {j: self.column(j).iloc[:GLANCE].tolist() for j in text.tolist()}
+        heads = {j: self.column(j).dropna().iloc[:GLANCE].tolist() for j in text.tolist()}
         heads = {j: head for j, head in heads.items() if all(map(is_single, head))}
         if len(numeric):
             cells = self.numbers(numeric, slice(GLANCE)).T.astype(float)

@@ -84,9 +84,10 @@ def test_a_covariate_keeps_every_value_but_a_plain_code(doses, rng):
     assert np.argwhere(np.isnan(cohort.sample.covariates)).tolist() == [[1, 1]]
 
 
+@pytest.mark.parametrize("other", ["Don\u2019t know", "No response", "Can't say"])
 @pytest.mark.parametrize("ordered", [True, False])
-def test_a_refusal_is_no_level_of_a_scale(ordered, rng):
-    labels = ["Never", "Sometimes", "Always", "Don\u2019t know", "Refused"]
+def test_a_refusal_is_no_level_of_a_scale(ordered, other, rng):
+    labels = ["Never", "Sometimes", "Always", other, "Refused"]
     picks = rng.integers(5, size=(200, 2))
     frame = pd.DataFrame(
         {j: pd.Categorical.from_codes(picks[:, j], labels, ordered) for j in (0, 1)}
@@ -102,6 +103,7 @@ def test_a_refusal_is_no_level_of_a_scale(ordered, rng):
     [
         pd.Categorical(["No", "Not sure", "Yes"] * 20, ["No", "Not sure", "Yes"], ordered=True),
         ["Accepted", "Pending", "Refused"] * 20,
+        pd.Categorical.from_codes([0, 1, 2] * 20, ["No response", "Partial", "Full"], ordered=True),
     ],
 )
 def test_a_like_label_can_be_a_real_answer(column):

@@ -35,12 +35,12 @@ def test_na_is_a_gap_beside_cells_of_another_kind(others):
 
 def test_words_that_were_read_as_gaps_are_counted(table):
     table = table.astype({"pet_1": object})
-    table.loc[:3, "pet_1"] = ["not done", "-", "-", None]
+    table.loc[:3, "pet_1"] = ["not done", ".a", ".a", None]
     table.loc[9, "site"] = "?"
     notes = read_study(table, GLOBS, covariates=["site"])[1].notes
     assert notes == (
         "Read 'not done' as missing in 1 cell(s) of 'pet_1'.",
-        "Read '-' as missing in 2 cell(s) of 'pet_1'.",
+        "Read '.a' as missing in 2 cell(s) of 'pet_1'.",
         "Read '?' as missing in 1 cell(s) of 'site'.",
     )
 
@@ -74,6 +74,7 @@ def test_stored_numbers_need_no_decimal_mark_and_none_beside_zero_is_a_gap():
 @pytest.mark.parametrize("cell", [np.array, list, tuple, torch.tensor])
 def test_arrays_in_cells_get_a_true_message(cell, parts):
     nested = pd.DataFrame({"v": pd.Series([cell(row) for row in parts["pet"].to_numpy()])})
+    nested.loc[:29, "v"] = None
     with pytest.raises(InputError, match="'v' of channel 'pet' holds arrays"):
         read_study({**parts, "pet": nested})
 

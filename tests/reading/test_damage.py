@@ -76,6 +76,12 @@ def test_a_summary_row_shows_in_its_values(statistic, table, tmp_path):
         read_study(tmp_path / "a.csv", GLOBS)
 
 
+def test_the_last_of_sorted_subjects_is_no_row_of_maxima(tmp_path):
+    x = np.arange(1.0, 2001)
+    pd.DataFrame({"a": x, "b": x**0.5, "c": np.log(x)}).to_csv(tmp_path / "a.csv", index=False)
+    assert len(read_study(tmp_path / "a.csv")[0]) == 2000
+
+
 def test_ratings_names_and_imputed_subjects_are_no_summary_rows(table, tmp_path):
     table.iloc[[5, 59], :6] = np.nan
     frame = table.fillna(table.mean(numeric_only=True))
@@ -124,6 +130,10 @@ SHAPES = {
     ),
     "gene column": (
         lambda t, rng: square(rng, "x{}", "TP{}").rename_axis("Gene symbol"),
+        "features in rows",
+    ),
+    "proteins": (
+        lambda t, rng: square(rng, "x{}", "P100{}").rename_axis("Protein"),
         "features in rows",
     ),
     "gene names": (lambda t, rng: square(rng, "x{}", "ENSG00{}"), "features in rows"),

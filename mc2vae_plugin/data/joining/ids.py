@@ -106,7 +106,7 @@ def _ordered(times: "pd.Series[Any]", label: object) -> "pd.Series[Any]":
 def refuse_repeated_subjects(name: str, table: Table, groups: object, declared: list[Any]) -> None:
     """Raise if a column that nobody `declared` shows that some rows are one subject's."""
     positions = [j for j in table.named_as_labels if not is_saved_index(table.labels[j])]
-    if all(CODE.fullmatch(str(cell)) for cell in table.label_columns.get(0, [""])):
+    if (first := table.label_columns.get(0)) and all(CODE.fullmatch(str(x)) for x in first):
         positions.append(0)
     columns = [pd.Index(table.column(j).dropna(), name=table.labels[j]) for j in positions]
     if isinstance(table.index, pd.MultiIndex):

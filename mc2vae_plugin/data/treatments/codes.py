@@ -8,8 +8,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
-from mc2vae_plugin.reading.cells import NO_ANSWER, Categories, cell_text
-from mc2vae_plugin.spelling import fold
+from mc2vae_plugin.reading.cells import Categories, cell_text, unanswered
 
 _LONG = [int("9" * k + last) for k in range(1, 8) for last in "987"]
 _LONG += [int(digit * k) for k in range(2, 7) for digit in "87"]
@@ -107,10 +106,11 @@ def unanswered_levels(categories: Mapping[int, Categories]) -> list[tuple[str, i
     uses = Counter(text for texts in labels.values() for text in texts)
     found = []
     for j, texts in labels.items():
-        real = [k for k, text in enumerate(texts) if not NO_ANSWER.fullmatch(fold(text))]
+        refusals = unanswered(texts)
+        real = [k for k, text in enumerate(texts) if text not in refusals]
         for k, text in enumerate(texts if len(real) > 1 else ()):
             at_end = not real[0] < k < real[-1]
-            if k not in real and (at_end if categories[j].ordered else uses[text] > 1):
+            if text in refusals and (at_end if categories[j].ordered else uses[text] > 1):
                 found.append((text, j))
     return found
 

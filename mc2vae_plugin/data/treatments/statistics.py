@@ -33,18 +33,9 @@ class ColumnStats:
         """Return (2, p) random projections, equal for columns that differ only in units."""
         return np.abs(_probes(len(self.z)) @ self.z)
 
-    def shape(self) -> tuple[Floats, Floats]:
-        """Return each column's skewness and kurtosis."""
-        third, fourth = np.zeros((2, self.z.shape[1]))
-        # Pieces small enough for their squares to stay in the cache.
-        step = max(1, 32_768 // self.z.shape[1])
-        for start in range(0, len(self.z), step):
-            z = self.z[start : start + step]
-            squares = z * z
-            third += np.einsum("ij,ij->j", squares, z)
-            fourth += np.einsum("ij,ij->j", squares, squares)
-        count = np.maximum(self.count, 1)
-        return third / count, fourth / count
+    def skewness(self) -> Floats:
+        """Return each column's third moment."""
+        return np.asarray(np.einsum("ij,ij,ij->j", self.z, self.z, self.z) / self.count.clip(1))
 
 
 def column_stats(x: Floats) -> ColumnStats:
