@@ -50,6 +50,11 @@ class Dynamics:
         scores = Scores.of(cohort, measurement, kept)
         weights, unit = np.ones(visits.series.max() + 1), np.zeros(visits.series.max() + 1, int)
         unit[visits.series] = design.group
+        if (unit[visits.series] != design.group).any():
+            raise InputError(
+                "groups= changes between one subject's visits. With time=, a group holds whole "
+                "subjects: give each subject one group, such as their first."
+            )
         if design.weight is not None:
             weights = np.bincount(visits.series, design.weight) / np.bincount(visits.series)
             weights *= weights.sum() / (weights @ weights)  # they sum to the effective number

@@ -152,6 +152,11 @@ def test_two_visits_are_refused_with_the_reason(frame):
         discover(frame[frame["visit"] < 2], **DESIGN)
 
 
+def test_a_group_must_hold_whole_subjects(frame):
+    with pytest.raises(InputError, match="groups= changes between"):
+        discover(frame, **DESIGN, groups=np.arange(len(frame)) % 7)
+
+
 def test_intervals_count_in_median_intervals():
     days = np.array([0, 40, 140, 240, 445, 545.0])
     design = RowDesign(subject=np.repeat(np.arange(20), 6), time=np.tile(days, 20))

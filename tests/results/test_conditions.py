@@ -67,6 +67,13 @@ def test_many_small_alike_conditions_raise_nothing():
     assert not result.edges_by_condition["differs"].any() and result.condition_targets.empty
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_condition_without_weight_has_no_estimate():
+    result = discover(study()[0], "prefix", conditions="site", sample_weight=SITE != "x", **KNOWN)
+    edges = result.edges_by_condition
+    assert edges["weight"].isna().equals(edges["condition"] == "x")
+
+
 def test_stacked_sites_trip_a_check_and_sorted_tables_do_not():
     def blocks(table):
         return discover(table, "prefix", bootstrap=0).diagnostics.row_blocks["channel"].tolist()

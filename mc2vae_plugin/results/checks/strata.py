@@ -98,11 +98,11 @@ class Strata:
 
     def means(self, values: Floats) -> Floats:
         """Return each condition's weighted mean of (n, k) values."""
-        return np.asarray(self.sums(values) / self.sums(np.ones((len(values), 1))).clip(1e-300))
+        return np.asarray(self.sums(values) / self.sums(np.ones((len(values), 1))).clip(1e-12))
 
     def mean(self, values: Floats) -> Local:
         """Return `means` with their sampling variances."""
-        means, totals = self.means(values), self.sums(np.ones((len(values), 1))).clip(1e-300)
+        means, totals = self.means(values), self.sums(np.ones((len(values), 1))).clip(1e-12)
         return self._local(means, (values - means[self.condition]) / totals[self.condition], 1)
 
     def slopes(self, y: Floats, x: Floats, errors: Floats) -> tuple[Local, Local]:
