@@ -108,7 +108,7 @@ def _read_archive(path: Path) -> Table | dict[str, Table]:
 def _read_array(path: Path) -> Table:
     mapped = np.lib.format.open_memmap(path, mode="r")
     if mapped.size <= SMALL_CELLS or mapped.dtype.kind not in "biuf" or mapped.ndim > 4:
-        return in_memory_table(np.array(mapped), str(path))
+        return in_memory_table(np.load(path, allow_pickle=False), str(path))
     from mc2vae_plugin.reading.streamed import NpyTable
 
     return NpyTable(path)

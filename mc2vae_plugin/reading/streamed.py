@@ -61,7 +61,7 @@ class ParquetTable(Table):
     sequential = True
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._metadata = path, pq.read_metadata(path)
         with self._open() as file:
             schema, length = file.schema_arrow, file.metadata.num_rows
             saved = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -77,7 +77,7 @@ class ParquetTable(Table):
         super().__init__([field.name for field in fields], length, numeric)
 
     def _open(self) -> Any:
-        return pq.ParquetFile(self._path, pre_buffer=False)
+        return pq.ParquetFile(self._path, metadata=self._metadata, pre_buffer=False)
 
     def _decode(self, file: Any, group: int, position: int) -> Numbers:
         cells = file.read_row_group(group, [self.labels[position]], use_threads=False).column(0)
