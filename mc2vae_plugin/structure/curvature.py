@@ -11,7 +11,7 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.sample import Sample
-from mc2vae_plugin.structure.shapes import ShapeTerm, dependence
+from mc2vae_plugin.structure.shapes import dependence
 
 #: A curve must explain this share of a residual's variance to matter.
 _LEAST_SHARE = 0.01
@@ -32,7 +32,7 @@ class Curvature(NamedTuple):
     roughness: Floats
 
 
-def find_curvature(sample: Sample, pilot: Bools, shapes: ShapeTerm) -> Curvature:
+def find_curvature(sample: Sample, pilot: Bools) -> Curvature:
     """Test each channel's noise in the `pilot` against the squares and cubes of the others.
 
     A bent measurement curves every relation of its channel. So unless both channels keep their
@@ -50,7 +50,7 @@ def find_curvature(sample: Sample, pilot: Bools, shapes: ShapeTerm) -> Curvature
     if not leftover[trusted | turning].any() or some_order_is_linear(sample):
         return Curvature(turning & False, turning & False, np.zeros(len(pilot)))
     roughness = np.bincount(owner, (shares * (shares > least)).sum(axis=0)).astype(float)
-    may_bend = (trusted | turning) & ~shapes.explained(pilot) & ~np.eye(len(pilot), dtype=bool)
+    may_bend = (trusted | turning) & ~np.eye(len(pilot), dtype=bool)
     return Curvature(may_bend, turning & may_bend, roughness)
 
 

@@ -38,18 +38,24 @@ class Bends(NamedTuple):
 class _Equation(NamedTuple):
     bent: Ints
     sizes: Floats
-    #: -2 log likelihood, as if the parents were measured exactly, and the bends' price.
+    #: -2 log likelihood, as if the parents were measured exactly, and the bends' price less
+    #: what the noise's shape adds to that.
     loss: float
     price: float
     slopes: Floats  # (F, the effect's latents)
 
 
 class CurveTerm:
-    """Only the arrows that `may_bend`, (M, M), are tried as curves."""
+    """Only the arrows that `may_bend`, (M, M), are tried as curves.
 
-    def __init__(self, sample: Sample, may_bend: Bools) -> None:
+    A regression against a straight arrow looks curved if the noise is not Gaussian. So where the
+    noise is `additive`, its shape counts too: the true graph has the least entropy of noise.
+    """
+
+    def __init__(self, sample: Sample, may_bend: Bools, additive: bool = True) -> None:
         self.may_bend, self._moments = may_bend, sample.moments
         nodes = len(may_bend) + 1
+        self._shaped = sample.keeps_shape & additive
         self._straight = Bends(np.zeros((nodes, nodes), dtype=bool), np.zeros((nodes, nodes)))
         self._known: dict[tuple[int, bytes], _Equation] = {}
         self.features = SplineFeatures(sample, may_bend.sum(axis=1) > 0) if may_bend.any() else None
@@ -65,8 +71,9 @@ class CurveTerm:
             return self._straight
         parents = graph[:-1, :-1].T == ARROW
         equations = [self.equation(j, row) for j, row in enumerate(parents)]
+        cost = sum(equation.price for equation in equations)
         if not any(len(equation.bent) for equation in equations):
-            return self._straight
+            return self._straight._replace(cost=cost)
         sizes = np.zeros(graph.shape)
         for j, equation in enumerate(equations):
             sizes[equation.bent, j] = equation.sizes
@@ -75,9 +82,7 @@ class CurveTerm:
         identity = np.eye(size)
         mix = np.vstack([identity, -slopes[size:] @ np.linalg.inv(identity - slopes[:size])])
         total = mix.T @ self.features.gram @ mix + self._moments.error
-        return Bends(
-            sizes > 0, sizes, sum(equation.price for equation in equations), mix, total, slopes
-        )
+        return Bends(sizes > 0, sizes, cost, mix, total, slopes)
 
     def is_additive(self, dag: Bools) -> bool:
         """Tell whether a DAG's curves leave noise whose spread hardly depends on the parents.
@@ -106,6 +111,9 @@ class CurveTerm:
                     best = best._replace(sizes=np.expm1(gains / self._moments.n))
                     break
                 best, bent = simpler, simpler.bent
+            if self.features and self._shaped[effect]:
+                gain = 2 * self._moments.n * self.features.negentropy(best.slopes, effect, parents)
+                best = best._replace(price=best.price - gain)
             self._known[key] = best
         return self._known[key]
 

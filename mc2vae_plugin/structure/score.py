@@ -71,7 +71,8 @@ class GraphScore:
         self.problem = Problem.of(sample.moments, unmeasured=1)
         self.channels = len(sample.moments.sizes)
         self.required = np.pad(knowledge.required, (0, 1))
-        self._surcharge = np.pad(_surcharge(sample, roughness), (0, 1))
+        # The hidden cause of many pays as well, or it would be the cheaper reading.
+        self._surcharge = np.pad(_surcharge(sample, roughness), (0, 1), "median")
         self.prices = edge_prices(sample, knowledge) + self._surcharge
         self.invariance = sample.experiment and InvarianceTerm(sample, sample.experiment)
         self.by_experiment = np.zeros(self.required.shape, dtype=bool)

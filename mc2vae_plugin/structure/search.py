@@ -49,12 +49,12 @@ def build_score(evidence: Evidence, knowledge: Constraints) -> GraphScore:
             "measure one thing cause this when each is its own channel. Group them with "
             "channels=, or use fewer channels or latents."
         )
-    shapes = ShapeTerm(sample, pilot)
-    curvature = find_curvature(sample, pilot, shapes)
+    shapes, curvature = ShapeTerm(sample, pilot), find_curvature(sample, pilot)
     curves = CurveTerm(sample, curvature.may_bend)
     if curves.features:
         dag = ordered_dag(moments, curves.features.gram, prices, knowledge.required, rng, 1, curves)
-        curves = curves if curves.is_additive(dag) else CurveTerm(sample, curvature.turning)
+        if not curves.is_additive(dag):
+            curves = CurveTerm(sample, curvature.turning, additive=False)
     return GraphScore(sample, knowledge, shapes, curves, curvature.roughness)
 
 

@@ -33,7 +33,7 @@ class ShapeTerm:
     """
 
     def __init__(self, sample: Sample, pilot: Bools) -> None:
-        self._sample, self._known = sample, dict[tuple[int, bytes], tuple[float, Ints, Ints]]()
+        self._sample, self._known = sample, dict[tuple[int, bytes], tuple[float, Ints]]()
         self._telling = np.append(sample.keeps_shape, False)
         if self._telling.sum() > 1:
             odd = non_normality(sample.noises(pilot), sample.weights)
@@ -47,35 +47,21 @@ class ShapeTerm:
         parents = graph.T == ARROW
         for j in self._effects:
             if not curved[:, j].any():
-                cost, causes, _ = self._of_node(j, parents[j])
+                cost, causes = self._of_node(j, parents[j])
                 total += cost
                 settled[causes, j] = True
         return total, settled
 
-    def explained(self, dag: Bools) -> Bools:
-        """Return the pairs of a DAG that a straight line with independent noise fits, (M, M)."""
-        fitting = np.zeros_like(dag)
-        for j in self._effects:
-            fitting[self._of_node(j, np.append(dag[:, j], False))[2], j] = True
-        return fitting | fitting.T
-
-    def _of_node(self, j: int, parents: Bools) -> tuple[float, Ints, Ints]:
-        key = j, parents.tobytes()
-        if key not in self._known:
+    def _of_node(self, j: int, parents: Bools) -> tuple[float, Ints]:
+        if (key := (j, parents.tobytes())) not in self._known:
             causes = np.flatnonzero(parents & self._telling)
-            statistics = np.empty((2, len(causes)))
+            given, statistics = parents[self._sample.moments.owner], np.empty((2, len(causes)))
             for k, i in enumerate(causes.tolist()):
-                given = parents[self._sample.moments.owner]
                 statistics[:, k] = [self._misfit(*pair, given) for pair in ((i, j), (j, i))]
             forward, backward = np.clip(statistics - _CHANCE, 0, _MOST_COST)
             # Where neither direction fits, the shapes say nothing against the link itself.
             cost = float(np.maximum(forward - backward, 0).sum())
-            settled = np.abs(forward - backward) > _COMPELLING
-            self._known[key] = (
-                cost,
-                causes[settled],
-                causes[np.minimum(forward, backward) < _MOST_COST],
-            )
+            self._known[key] = cost, causes[np.abs(forward - backward) > _COMPELLING]
         return self._known[key]
 
     def _misfit(self, cause: int, effect: int, given: Bools) -> float:

@@ -54,14 +54,27 @@ class SplineFeatures:
 
         `slopes` are the effect's regression on the features, (F, its latents).
         """
-        own, used = self._owner == effect, np.append(parents[self._owner], parents[self.source])
-        rows = self._features[self._seen[:, own | parents[self._owner]].all(axis=1)]
-        squares = (rows[:, : len(own)][:, own] - rows @ slopes) ** 2
-        squares = (squares - squares.mean(axis=0)) / squares.std(axis=0)
-        predictors = rows[:, used]
+        noise, rows = self._noise(slopes, effect, parents)
+        squares = (noise**2 - 1) / (noise**2).std(axis=0)
+        predictors = rows[:, np.append(parents[self._owner], parents[self.source])]
         cross = predictors.T @ squares
         explained = (cross * np.linalg.solve(predictors.T @ predictors, cross)).sum()  # Koenker's
         return float((explained - cross.size) / len(rows))
+
+    def negentropy(self, slopes: Floats, effect: int, parents: Bools) -> float:
+        """Return how much less entropy an effect's noise has than a Gaussian (Hyvärinen 1998)."""
+        u = self._noise(slopes, effect, parents)[0]
+        even = (np.logaddexp(u, -u) - np.log(2)).mean(axis=0) - 0.37457  # of log cosh
+        odd = (u * np.exp(-(u**2) / 2)).mean(axis=0)
+        return float((79.047 * even**2 + 7.4129 * odd**2).sum())
+
+    def _noise(self, slopes: Floats, effect: int, parents: Bools) -> tuple[Floats, Floats]:
+        """Return the standardised noise and the features, of the rows that have all they need."""
+        own = self._owner == effect
+        complete = self._seen[:, own | parents[self._owner]].all(axis=1)
+        rows = self._features if complete.all() or complete.sum() < 30 else self._features[complete]
+        noise = rows[:, : len(own)][:, own] - rows @ slopes
+        return (noise - noise.mean(axis=0)) / noise.std(axis=0), rows
 
     def on_basis(self, slopes: Floats) -> Floats:
         """Turn slopes on the bends, among `slopes` (F, D), into weights on `[s, bend_basis(s)]`.

@@ -89,6 +89,13 @@ def test_a_curved_edge_is_found_and_directed(rng, curve):
     assert result.edges.curved.tolist() == [True, False]
 
 
+def test_one_curve_does_not_turn_a_straight_arrow_with_odd_noise(rng):
+    a, b, c = rng.standard_normal((3, N))
+    latents = {"a": a, "b": b + 1.5 * np.abs(a), "c": c, "d": c + rng.uniform(-2, 2, N)}
+    found = edges(discover(observe(latents, rng, noise=0.3)))
+    assert found == {"a>b": "nonlinearity", "c>d": "non-gaussianity"}
+
+
 def test_noise_that_grows_with_its_cause_is_not_read_backwards(rng):
     a, b = rng.uniform(0, 1, (2, 6000))
     product = (0.2 + a) * (0.2 + b) ** 2
