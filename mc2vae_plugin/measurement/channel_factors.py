@@ -11,11 +11,12 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.measurement.basis import CovariateBasis
 from mc2vae_plugin.measurement.factor_analysis import FactorFit, choose_factors, exact_factors
 from mc2vae_plugin.measurement.wide_factors import WideFit, fit_wide
-from mc2vae_plugin.model.linear_channel import apply_rowwise, project
+from mc2vae_plugin.model.linear_channel import apply_rowwise
 from mc2vae_plugin.spectrum import noise_edge
 
 #: Past this many columns, or half as many as subjects, no covariance matrix is formed.
 MAX_NARROW = 120
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class ChannelFactors:
     basis: CovariateBasis
     coefficients: Tensor  # (1 + q, p)
     #: The columns less the covariates' part, weighed, each gap at its conditional expectation.
+    #: Single precision is ample for the significance tests that read it.
     residual: Tensor
     #: The residual's expected covariance, gaps allowed for; None for a wide channel.
     covariance: Floats | None
@@ -77,14 +79,10 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
     # What the covariance lacks while gaps hold expectations: its diagonal alone for a wide channel.
     unseen: Tensor | float = 0.0
     if x.sum().isnan():
-        gaps = x.isnan()
-        rows, observed = (
-            gaps.any(dim=1).nonzero()[:, 0],
-            1 - gaps.double().mean(dim=0).cpu().numpy(),
-        )
-        gappy, hidden = x[rows], basis.weigh(gaps.to(x.dtype))[rows]
+        gaps, roots = x.isnan(), basis.weigh(torch.ones_like(x[:, :1]))
+        observed = 1 - gaps.sum(dim=0).cpu().numpy() / len(x)
         x = torch.where(gaps, x.nanmean(dim=0).nan_to_num(), x)
-        unseen = hidden.square().sum(dim=0) / n / 2
+        unseen = x.new_tensor(1 - observed) / 2
         unseen = unseen if wide else unseen.diag()
     for _ in range(100):
         coefficients = basis.inverse @ (matrix.T @ basis.weigh(basis.weigh(x)))
@@ -98,34 +96,34 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
             fit = choose_factors(covariance, n, least, noise)
         if observed is None:
             break
-        previous = x[rows]
-        baseline = previous - centred[rows]
-        expected, unseen = _expect_gaps(gappy - baseline, hidden, fit, n)
-        x[rows] = filled = torch.where(gappy.isnan(), baseline + expected, gappy)
+        moved, unseen, noise = 0.0, 0.0, fit.noise
+        for rows in torch.split(gaps.any(dim=1).nonzero()[:, 0], _ROWS_AT_ONCE):
+            step, hidden = _expect_gaps(centred[rows], gaps[rows], roots[rows], fit)
+            x.index_add_(0, rows, step)
+            moved, unseen = moved + float(step.square().sum()), unseen + hidden / n
         # Stop when the gaps move the moments by well under their sampling error.
-        if float((filled - previous).square().sum()) < 2e-3 * x.shape[1]:
+        if moved < 2e-3 * x.shape[1]:
             break
-        noise = fit.noise
-    return ChannelFactors(basis, coefficients, residual, covariance, fit, observed)
+    return ChannelFactors(basis, coefficients, residual.float(), covariance, fit, observed)
 
 
 def _expect_gaps(
-    centred: Tensor, hidden: Tensor, fit: FactorFit | WideFit, n: float
+    centred: Tensor, gaps: Tensor, roots: Tensor, fit: FactorFit | WideFit
 ) -> tuple[Tensor, Tensor]:
-    """The E step: every cell's expectation, and the covariance that the gaps hide.
+    """The E step: each cell's move to its expectation, and the summed covariance that gaps hide.
 
-    `hidden` is the root of the row's weight in a gap, and zero elsewhere.
+    `roots`, (n, 1), are those of the rows' weights.
     """
-    loadings = torch.as_tensor(fit.loadings, device=centred.device)
-    noise = torch.as_tensor(fit.noise, device=centred.device)
-    shift, gram = project(centred, loadings, noise)
-    cov = torch.linalg.inv(gram + torch.eye(gram.shape[1], device=gram.device))  # (n, k, k)
-    expected = apply_rowwise(cov, shift) @ loadings.T
-    own = hidden.square().sum(dim=0) * noise
+    loadings, noise = centred.new_tensor(fit.loadings), centred.new_tensor(fit.noise)
+    (p, k), absent = loadings.shape, gaps.to(centred.dtype)
+    weighted, seen = loadings / noise[:, None], 1 - absent
+    gram = (seen @ (loadings[:, :, None] * weighted[:, None]).reshape(p, k * k)).view(-1, k, k)
+    gram += torch.eye(k, device=gram.device)
+    cov = 1 / gram if k == 1 else torch.linalg.inv(gram)  # of the factors: (n, k, k)
+    step = (apply_rowwise(cov, centred * seen @ weighted) @ loadings.T - centred) * absent
+    own = roots[:, 0].square() @ absent * noise
     if isinstance(fit, WideFit):
-        return expected, own / n
-    total = own.diag()
-    for part, doubt in zip(torch.split(hidden, 4096), torch.split(cov, 4096), strict=True):
-        unseen = part[:, None, :] * loadings.T  # (rows, k, p)
-        total += unseen.flatten(0, 1).T @ (doubt @ unseen).flatten(0, 1)
-    return expected, total / n
+        return step, own
+    unseen = (absent * roots)[:, None, :] * loadings.T  # (n, k, p)
+    spread = cov * unseen if k == 1 else cov @ unseen
+    return step, own.diag() + unseen.flatten(0, 1).T @ spread.flatten(0, 1)

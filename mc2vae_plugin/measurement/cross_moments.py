@@ -39,12 +39,12 @@ class CrossMoments:
         by_column = (widths > 0) & (widths <= order[order.cumsum() <= _MOST_COLUMNS][-1])
         counts = np.where(by_column, widths, [channel.loadings.shape[1] for channel in channels])
         parts = [slice(*pair) for pair in pairwise(accumulate(counts.tolist(), initial=0))]
-        values = channels[0].residual.new_zeros(n, parts[-1].stop, dtype=torch.float32)
+        values = channels[0].residual.new_zeros(n, parts[-1].stop)
         present = values.new_zeros(n, len(channels))
         for m, channel in enumerate(channels):
             basis, readings = channel.basis, _readings(channel, by_column[m])
             rows = slice(None) if basis.rows is None else basis.rows
-            values[rows, parts[m]] = readings if basis.rows is None else readings.float()
+            values[rows, parts[m]] = readings
             present[rows, m] = 1 if basis.root_weights is None else basis.root_weights[:, 0].float()
         return cls(values, _gram(values), np.maximum(_gram(present), 1), parts, by_column)
 
@@ -72,10 +72,12 @@ def _readings(channel: ChannelFactors, by_column: bool) -> Tensor:
     """Return readings that covary with other channels as the complete columns or factors would."""
     values = channel.residual
     if isinstance(fit := channel.fit, WideFit):
-        return fit.scores / values.new_tensor(np.sqrt(fit.fidelity))
+        return fit.scores.float()
     if channel.observed is not None:
         # Expectations in gaps shrink covariances by `filled / complete`; undo that.
-        filled = (values.T @ values).cpu().numpy() / channel.basis.freedom
+        filled = _gram(values) / channel.basis.freedom
         assert channel.covariance is not None
-        values = values @ values.new_tensor(np.linalg.lstsq(filled, channel.covariance, 1e-6)[0])
+        values = values @ values.new_tensor(
+            np.linalg.lstsq(filled, channel.covariance, ROUNDING)[0]
+        )
     return values if by_column else values @ values.new_tensor(channel.scorer)

@@ -18,7 +18,8 @@ from mc2vae_plugin.spectrum import noise_edge
 #: The chance of any false link in a study. One turns both channels' latents towards each other.
 _LINK_ALPHA = 0.005
 _RANK_ALPHA = 1e-4
-#: A variate is a curve of earlier ones if that curve carries this share of its link.
+#: A variate is a curve of earlier ones if that curve carries this share of its link. Noise in them
+#: weakens the curve, so it is down to half where the first is poorly predicted. Tuned on `warped`.
 _CURVE_SHARE = 0.3
 
 
@@ -84,14 +85,17 @@ class Predictors:
         variates = basis.select(own).double()
         instruments = basis.select(values @ values.new_tensor(pairs.weights[:, :count])).double()
         kept, size = [0], np.linalg.matrix_rank(pairs.own_weights)
+        share = _CURVE_SHARE * max(pairs.shares[0], 0.5)
         for j in range(1, count):
             u, z = variates[:, j], instruments[:, j]
             link, leverage = u @ z, u * u / (u @ u)
-            terms = u * (z - u * link / (u @ u)) / (1 - leverage)  # HC3
-            terms = terms if basis.groups is None else basis.groups.bincount(terms)
+            if basis.groups is None:
+                terms = u * (z - u * link / (u @ u)) / (1 - leverage)  # HC3
+            else:  # as if there were no link, which is safe with few groups
+                terms = basis.groups.bincount(u * z)
             if link**2 > noise_edge(size - j, pairs.predictors - j, margin=2) * (terms @ terms):
                 curve, spent = _curve(basis, variates[:, kept], u)
-                if curve @ z < (_CURVE_SHARE + spent / basis.freedom) * link:
+                if curve @ z < (share + spent / basis.freedom) * link:
                     kept.append(j)
         return kept
 

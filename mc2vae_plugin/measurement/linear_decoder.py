@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.measurement.channel_factors import ChannelFactors
+from mc2vae_plugin.measurement.cross_moments import ROUNDING
 from mc2vae_plugin.measurement.factor_analysis import EXACT, fit_factors
 from mc2vae_plugin.measurement.options import ChannelOptions
 from mc2vae_plugin.measurement.sharing import Sharing
@@ -81,7 +82,7 @@ def fit_decoder(sharing: Sharing, option: ChannelOptions, by_column: bool) -> De
     # A covariate's effect along the loadings belongs to the latent, not to the columns.
     direct = coefficients[1:] - coefficients[1:] @ encoder @ shared.T
     values = (coefficients[0], shared, private, direct, np.log(noise))
-    channel = LinearChannel.of(*(own.residual.new_tensor(value) for value in values))
+    channel = LinearChannel.of(*(own.coefficients.new_tensor(value) for value in values))
     reader: Floats = own.loadings.T @ encoder
     stripper = None
     if by_column:
@@ -106,19 +107,13 @@ def _factors(sharing: Sharing) -> _Factors:
         return _Factors(fit.loadings, fit.noise, 2 / n, purity)
     if fit.exact:
         return _Factors(own.loadings, fit.noise, 0.0, np.ones(k))
-    loadings, columns = own.loadings, p
-    if (cross := sharing.instrument) is not None:
-        # An instrument is one more noisy reading of the factor, and settles the columns' noise.
-        joint = np.block([[own.covariance, cross[:, None]], [cross, np.ones(1)]])
-        guess = np.append(fit.noise, max(1 - float(cross @ own.scorer[:, 0]) ** 2, 0.05))
-        fit, columns = fit_factors(joint, n, 1, guess if p > 2 else None), p + 1
-    # Where the factors fit worse than chance allows, more subjects no longer help.
-    freedom = max(((columns - k) ** 2 - columns - k) / 2, 1)
-    dispersion = max(fit.deviance / (freedom + 3 * math.sqrt(2 * freedom)), 1)
-    if cross is not None:
-        loadings = fit.loadings[:p]
-    uncertainty = fit.noise_uncertainty(n / dispersion)[:p, :p]
-    return _Factors(loadings, fit.noise[:p], uncertainty, np.ones(k))
+    if (cross := sharing.instrument) is None:
+        return _Factors(own.loadings, fit.noise, fit.noise_uncertainty(n), np.ones(k))
+    # An instrument is one more noisy reading of the factor, and settles the columns' noise.
+    joint = np.block([[own.covariance, cross[:, None]], [cross, np.ones(1)]])
+    guess = np.append(fit.noise, max(1 - float(cross @ own.scorer[:, 0]) ** 2, 0.05))
+    fit = fit_factors(joint, n, 1, guess if p > 2 else None)
+    return _Factors(fit.loadings[:p], fit.noise[:p], fit.noise_uncertainty(n)[:p, :p], np.ones(k))
 
 
 def _split(factors: _Factors, directions: Floats, anchor: int | None) -> _Split:
@@ -177,15 +172,16 @@ def _bend_share(own: ChannelFactors, encoder: Floats) -> float:
 
     This is a sum of squared correlations, and zero where it could be chance.
     """
-    t = own.basis.unweigh(own.residual @ own.residual.new_tensor(encoder))
+    t = own.basis.unweigh((own.residual @ own.residual.new_tensor(encoder)).double())
     d, n, square = t.shape[1], own.basis.freedom, t * t
     powers = own.basis.weigh(torch.cat([torch.ones_like(t[:, :1]), t, square, square * t], dim=1))
     gram = (powers.T @ powers).cpu().numpy()
     if isinstance(fit := own.fit, WideFit):
         cross = (powers.T @ fit.scores).cpu().numpy()
     else:
-        whiten = (fit.axes / np.sqrt(fit.noise[:, None] * fit.spectrum))[:, fit.spectrum > 1e-9]
-        cross = (powers.T @ own.residual).cpu().numpy() @ whiten
+        whiten = fit.axes / np.sqrt(fit.noise[:, None])
+        whiten /= np.sqrt(fit.spectrum + ROUNDING * (whiten**2).sum(axis=0))
+        cross = (powers.T.float() @ own.residual).cpu().numpy() @ whiten
     root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
     statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
     freedom = 2 * d * max(cross.shape[1] - d, 1)

@@ -1,6 +1,5 @@
 """Every subject's messages from the encoders, and the latents' distribution that they imply."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,16 +40,19 @@ class CohortMessages:
     def collect(cls, model: MultiChannelVAE, cohort: Cohort) -> "CohortMessages":
         """Run the encoders over the whole cohort, a batch at a time."""
         values = np.empty((len(cohort), sum(model.layer.sizes) + len(cohort.covariates)))
-        start, lengths, precisions = 0, [], []
+        start, precisions = 0, dict[int, Floats]()
         for batch in track(cohort.batches(), "Encoding"):
             xs, c = as_tensors(batch, model.covariate_mean.device)
-            scores, weights = zip(*model.evidence(xs, c), strict=True)
-            values[start : start + len(c)] = torch.cat([*scores, c], dim=1).cpu().numpy()
-            start += len(c)
-            lengths.append(len(c))
-            precisions.append([weight.cpu().numpy() for weight in weights])
-        joined = [_join(pieces, lengths) for pieces in zip(*precisions, strict=True)]
-        return cls(values, joined, model.layer.blocks())
+            messages, rows = model.evidence(xs, c), slice(start, start + len(c))
+            values[rows] = torch.cat([*(score for score, _ in messages), c], dim=1).cpu().numpy()
+            for m, new in enumerate(precision.cpu().numpy() for _, precision in messages):
+                # Subjects share one precision until one of them differs.
+                old = precisions.setdefault(m, new[:1])
+                if len(old) > 1 or (new != old).any():
+                    precisions[m] = old if len(old) > 1 else old.repeat(len(cohort), axis=0)
+                    precisions[m][rows] = new
+            start = rows.stop
+        return cls(values, list(precisions.values()), model.layer.blocks())
 
     def rescaled(self, shift: Floats, root: Floats) -> "CohortMessages":
         """Return the messages about new latents, without a copy. `root` is block diagonal."""
@@ -145,14 +147,6 @@ def as_tensors(batch: Batch, device: torch.device | str) -> tuple[list[Tensor], 
         return torch.as_tensor(np.require(values, np.float64, "W"), device=device)
 
     return [tensor(x) for x in batch.channels.values()], tensor(batch.covariates)
-
-
-def _join(pieces: Sequence[Floats], lengths: Sequence[int]) -> Floats:
-    first, *rest = pieces
-    if not rest or (len(first) == 1 and all(np.array_equal(piece, first) for piece in rest)):
-        return first
-    shapes = [(length, *first.shape[1:]) for length in lengths]
-    return np.concatenate(list(map(np.broadcast_to, pieces, shapes)))
 
 
 def _errors(precision: Floats) -> tuple[Floats, Floats]:

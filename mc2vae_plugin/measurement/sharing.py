@@ -1,7 +1,7 @@
 """Which of a channel's factors are its latents.
 
 A channel is a *scale*, whose columns measure common factors with noise, or a *block*, whose
-columns are things in themselves. A scale's latents lie among its strong factors, and only other
+columns are things in themselves. A scale's latents lie among its factors, and only other
 channels' major factors can point them out, so correlated residuals never make a latent.
 """
 
@@ -14,9 +14,8 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.measurement.channel_factors import ChannelFactors
 from mc2vae_plugin.measurement.cross_moments import CrossMoments
 from mc2vae_plugin.measurement.factor_analysis import FactorFit
-from mc2vae_plugin.measurement.instruments import Canonical, Predictors
+from mc2vae_plugin.measurement.instruments import Predictors
 from mc2vae_plugin.measurement.options import ChannelOptions
-from mc2vae_plugin.spectrum import noise_edge
 
 #: The most latents that a channel gets unasked.
 MAX_LATENTS = 8
@@ -56,7 +55,7 @@ def find_sharing(
     channels: Sequence[ChannelFactors], cross: CrossMoments, options: Sequence[ChannelOptions]
 ) -> list[Sharing]:
     """Return every channel's latents: first the scales', then the blocks' that predict those."""
-    offers = [cross.scorer(m, ch)[:, _tiers(ch)[1]] for m, ch in enumerate(channels)]
+    offers = [cross.scorer(m, ch)[:, _major(ch)] for m, ch in enumerate(channels)]
     predictors, found, channels = Predictors(cross, offers), {}, list(channels)
     for m, (channel, option) in enumerate(zip(channels, options, strict=True)):
         p, k = channel.loadings.shape
@@ -79,14 +78,10 @@ def find_sharing(
     ]
 
 
-def _tiers(channel: ChannelFactors) -> tuple[Bools, Bools]:
-    """Return which factors are strong, and which of those are major.
-
-    A major factor explains a column's worth of variance, or a third as much as the first.
-    """
+def _major(channel: ChannelFactors) -> Bools:
+    """Return the factors that explain a column's worth of variance, or a third of the first's."""
     sizes = (channel.loadings**2).sum(axis=0)
-    major = (sizes >= min(1, sizes[0] / 3)) | channel.exact
-    return major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK), major
+    return np.asarray((sizes >= min(1, sizes[0] / 3)) | channel.exact)
 
 
 def _shares_noise(m: int, channel: ChannelFactors, predictors: Predictors) -> bool:
@@ -116,17 +111,17 @@ def _latents(
     k, n = channel.loadings.shape[1], channel.basis.freedom
     if k == 1:
         return Sharing(channel, np.ones((1, 1)), np.zeros(1))
-    strong, major = _tiers(channel)
-    strong |= (option.latents or 0) > strong.sum()
     scorer = cross.scorer(m, channel)
-    pairs = predictors.canonical(m, channel.basis, scorer[:, strong])
+    pairs = predictors.canonical(m, channel.basis, scorer)
     real = predictors.genuine(m, channel.basis, pairs, min(pairs.rank, MAX_LATENTS))
-    everything = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
-    sharing = everything * strong[:, None]
+    # Weak factors may tilt a latent, but add none.
+    sizes, major = (channel.loadings**2).sum(axis=0), _major(channel)
+    most = np.count_nonzero(major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK))
+    sharing = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
     construct = np.eye(k)[0] if option.anchor is None else channel.loadings[option.anchor]
     construct = construct / np.linalg.norm(construct)
 
-    d = option.latents or _count(pairs, real, sharing, construct, channel)
+    d = option.latents or _count(pairs.shares[real[:most]], sharing, construct, channel)
     left_out = 0.0 if channel.exact else (np.linalg.svd(sharing, compute_uv=False)[d:] ** 2).sum()
     pulled = sharing @ sharing.T + _PULL * left_out * np.outer(construct, construct)
     # The strongest factors make up the number, and break ties.
@@ -142,7 +137,7 @@ def _latents(
     )
     if fixed:
         first = construct
-        lost = bool(real) and held @ held < 1 - _MOST_TILT
+        lost = bool(real) and d < most and held @ held < 1 - _MOST_TILT
         d += option.latents is None and lost and (channel.exact or pairs.shares[0] > _MIN_SHARE)
     rest = np.linalg.svd(directions - np.outer(first, first @ directions))[0]
     directions = np.column_stack([first, rest[:, : d - 1]])
@@ -150,25 +145,21 @@ def _latents(
         return Sharing(channel, directions, np.zeros(d))
 
     shared = np.maximum(((directions.T @ sharing) ** 2).sum(axis=1), 1 / n)
-    angle = (strong.sum() > d and not fixed) / (n * shared)
-    return Sharing(channel, directions, angle, _tilt(channel, directions, everything[:, 0]))
+    angle = (k > d and not fixed) / (n * shared)
+    return Sharing(channel, directions, angle, _tilt(channel, directions, sharing[:, 0]))
 
 
-def _count(
-    pairs: Canonical, real: list[int], sharing: Floats, construct: Floats, channel: ChannelFactors
-) -> int:
+def _count(shares: Floats, sharing: Floats, construct: Floats, channel: ChannelFactors) -> int:
     """Count the shared directions that earn a latent: by their share, or by holding the construct.
 
     A block keeps every link that it has.
     """
-    n, shares = channel.basis.freedom, pairs.shares[real]
-    for d in range(1, len(real)):
-        chance = noise_edge(len(pairs.shares) - d, pairs.predictors - d, margin=2) / n
-        material = shares[d] > _MIN_SHARE * (1 - shares[0]) + chance
+    for d in range(1, len(shares)):
+        material = shares[d] > _MIN_SHARE * (1 - shares[0])
         held = np.cumsum((construct @ np.linalg.qr(sharing)[0]) ** 2)
         if not (channel.exact or material or held[d - 1] < 0.5 <= held[d]):
             return d
-    return max(len(real), 1)
+    return max(len(shares), 1)
 
 
 def _tilt(channel: ChannelFactors, directions: Floats, shared: Floats) -> float:

@@ -119,3 +119,42 @@ def test_a_balanced_scale_keeps_its_sign_between_samples(chain, items, cohort):
 def test_bad_anchors_and_reliabilities_are_refused(chain, items, cohort, options, message):
     with pytest.raises(InputError, match=message):
         measure(cohort(items(chain(50))), **options)
+
+
+def test_a_weak_factor_is_no_further_latent_however_well_it_is_predicted(rng, items, cohort):
+    trait, style = rng.standard_normal((2, 20_000))
+    data = {"q": items(trait[:, None], 30)["a"] + np.outer(style, np.resize([0.1, -0.1], 30))}
+    data |= {"trait": trait + 0.2 * rng.standard_normal(20_000), "style": style}
+    assert measure(cohort(data)).evidence.moments.sizes == (1, 1, 1)
+
+
+def test_subjects_who_are_noisy_everywhere_make_no_further_latent(rng, chain, cohort):
+    s, spread, data = chain(2000, 8), rng.lognormal(0, 0.6, (2000, 1)), {}
+    for m in range(8):
+        noise = rng.standard_normal((2000, 3)) @ rng.normal(0, 0.5, (3, 20))
+        data[f"c{m}"] = s[:, [m]] + spread * (noise + 0.5 * rng.standard_normal(noise.shape))
+    assert measure(cohort(data)).evidence.moments.sizes == (1,) * 8
+
+
+def test_a_block_that_most_subjects_lack_keeps_its_latents(rng, items, cohort):
+    block, noise = rng.standard_normal((2, N, 2))
+    data = {"block": np.where(rng.random((N, 1)) < 0.9, np.nan, block)} | items(block + 2 * noise)
+    assert measure(cohort(data)).evidence.moments.sizes == (2, 1, 1)
+
+
+def test_more_linked_channels_than_subjects_still_point_out_the_shared_factor(rng, cohort):
+    s, private = rng.standard_normal((2, 60))
+    mri = np.outer(private, np.full(20, 2)) + np.outer(s, np.resize([1, -1], 20))
+    data = {"mri": mri + 0.5 * rng.standard_normal(mri.shape)}
+    data |= {f"m{k}": s + 0.5 * rng.standard_normal(60) for k in range(70)}
+    assert abs(agreement(measure(cohort(data)), 0, s)) > 0.9
+
+
+def test_a_weakly_linked_direction_leaves_doubt_about_the_error(rng, items, cohort):
+    doubts = []
+    for link in (0.35, 2):
+        s, private, noise = rng.standard_normal((3, 300))
+        mri = private[:, None] + np.outer(s, np.resize([1, -1], 20))
+        data = {"mri": mri + rng.standard_normal(mri.shape), "other": link * s + noise}
+        doubts.append(measure(cohort(data)).evidence.moments.error_sd[0])
+    assert doubts[0] > 0.02 > doubts[1]

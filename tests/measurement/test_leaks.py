@@ -86,10 +86,37 @@ def test_an_arm_that_moves_one_column_keeps_its_link(rng, chain, items, cohort):
     assert found.evidence.moments.covariance[0, -1] > 0.05
 
 
-def test_a_leak_is_never_put_on_a_column_without_the_noise_to_hold_it(rng, chain, items, cohort):
+@pytest.mark.parametrize("j", [0, 1])
+def test_of_two_columns_a_leak_is_put_on_the_one_with_noise_enough(rng, chain, items, cohort, j):
     s, device = chain(N), rng.standard_normal(N)
     data = items(s, 2)
-    for name, j in (("a", 1), ("c", 0)):
-        data[name][:, j] += device
-        data[name][:, 1 - j] = s[:, "abc".index(name)] + 0.3 * rng.standard_normal(N)
-    assert named(measure(cohort(data))) == {("a1", "c0")}
+    for name, m in (("a", 0), ("c", 2)):
+        data[name] = s[:, [m]] + 0.3 * rng.standard_normal((N, 2))
+        data[name][:, j] += 0.4 * device
+    assert named(measure(cohort(data))) == {(f"a{j}", f"c{j}")}
+
+
+def test_a_significant_but_tiny_shared_error_is_no_leak(rng, chain, items, cohort):
+    data, device = items(chain(50_000)), 0.12 * rng.standard_normal(50_000)
+    data["a"][:, 0] += device
+    data["c"][:, 0] += device
+    assert measure(cohort(data)).leaks == ()
+
+
+def test_one_shared_error_makes_others_between_the_same_channels_likelier(
+    rng, chain, items, cohort
+):
+    n, names = 2000, "abcdefgh"
+    data = items(chain(n, len(names)), 12)
+    lasting = rng.standard_normal((n, 12)) * np.append(0.8, np.full(11, 0.26))
+    data["a"] += lasting
+    data["b"] += lasting
+    # A correlation of 0.095 is a z of 4.1: a third would pass the whole study's bar of 4.4.
+    assert len(named(measure(cohort(data))) & {(f"a{j}", f"b{j}") for j in range(12)}) >= 9
+
+
+def test_channels_that_few_subjects_share_make_no_leak(rng, chain, items, cohort):
+    data = items(chain(N, 5))
+    for name in "bde":
+        data[name][rng.random(N) < 0.9] = np.nan
+    assert measure(cohort(data)).leaks == ()

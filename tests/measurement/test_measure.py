@@ -92,6 +92,48 @@ def test_the_stated_error_is_the_scores_real_error():
     assert found.evidence.moments.error.diagonal() == pytest.approx(errors.var(axis=0), rel=0.1)
 
 
+def test_a_wide_channels_fitted_noise_counts_as_error(rng, chain, cohort):
+    s = chain(150, 2)
+    wide = np.outer(s[:, 0], rng.normal(0, 0.1, 3000)) + rng.standard_normal((150, 3000))
+    found = measure(cohort({"wide": wide, "exact": s[:, 1]})).evidence
+    achieved = np.corrcoef(found.scores[:, 0], s[:, 0])[0, 1] ** 2
+    assert found.moments.error[0, 0] == pytest.approx(1 / achieved - 1, rel=0.25)
+
+
+def test_bent_columns_do_not_shrink_the_links():
+    found, true = [], []
+    for seed in range(3):
+        design = Design(2000, 10, 15, reliability=(0.9, 0.97), measurement="warped")
+        study, fit = measured(design, seed, latents=1)
+        found.append(np.abs(np.triu(fit.evidence.moments.covariance, 1)).sum())
+        true.append(np.abs(np.triu(study.latents.corr(), 1)).sum())
+    assert sum(found) == pytest.approx(sum(true), rel=0.015)
+
+
+def test_a_bend_of_what_covariates_explain_is_seldom_a_second_latent():
+    design = Design(2000, 10, 15, reliability=(0.9, 0.97), measurement="warped", covariates=2)
+    assert sum(measured(design)[1].evidence.moments.sizes) <= 11
+
+
+def test_other_channels_settle_the_noise_of_three_columns_of_which_one_is_idle(
+    rng, chain, items, cohort
+):
+    s = chain(4000)
+    data = items(s)
+    data["b"] = np.outer(s[:, 1], [1, 0.6, 0]) + 0.7 * rng.standard_normal((4000, 3))
+    moments = measure(cohort(data)).evidence.moments
+    assert moments.error[1, 1] == pytest.approx(0.49 / 1.36, abs=0.08)
+    assert moments.error_sd[1] < 0.03
+
+
+def test_an_unknown_covariate_is_no_factor(rng, chain, items, cohort):
+    age = rng.standard_normal((3000, 1))
+    data = {name: x + age * [2, -2, 2, -2, 0] for name, x in items(chain(3000)).items()}
+    age[:900] = np.nan
+    channels = measure(cohort(data, covariates=age)).model.channels
+    assert [(channel.n_latents, channel.n_private) for channel in channels] == [(1, 0)] * 3
+
+
 def test_a_channel_gets_as_many_latents_as_it_shares():
     rng = np.random.default_rng(0)
     causes = rng.standard_normal((2000, 3))

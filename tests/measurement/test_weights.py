@@ -102,3 +102,11 @@ def test_the_channels_table_follows_the_weights_and_counts_real_factors(rng, cha
     assert table.loc["a", "reliability"] == pytest.approx(3 / 3.65, abs=0.02)
     assert table.loc["a", "variance_explained"] == pytest.approx(1 / 1.65, abs=0.02)
     assert table["private_factors"].tolist() == [0, 0]
+
+
+def test_lasting_private_factors_of_wide_channels_are_not_shared(rng, chain, items, cohort):
+    group = np.arange(30).repeat(40)
+    data = items(chain(len(group), 4), 150)
+    for x in data.values():
+        x += rng.standard_normal((30, 3))[group] @ rng.normal(0, 0.2, (3, 150))
+    assert measure(cohort(data, group=group)).evidence.moments.sizes == (1,) * 4
