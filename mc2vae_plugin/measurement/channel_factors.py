@@ -1,5 +1,6 @@
 """One channel on its own: its covariates' effects and its factors, through any gaps."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -78,7 +79,7 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
     n, matrix, noise, observed = basis.freedom, basis.matrix, None, None
     # What the covariance lacks while gaps hold expectations: its diagonal alone for a wide channel.
     unseen: Tensor | float = 0.0
-    if x.sum().isnan():
+    if math.isnan(x.sum()):
         gaps, roots = x.isnan(), basis.weigh(torch.ones_like(x[:, :1]))
         observed = 1 - gaps.sum(dim=0).cpu().numpy() / len(x)
         x = torch.where(gaps, x.nanmean(dim=0).nan_to_num(), x)

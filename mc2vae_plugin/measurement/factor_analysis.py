@@ -73,10 +73,13 @@ def fit_factors(cov: Floats, n: float, k: int, noise: Floats | None = None) -> F
     if k >= p:
         return exact_factors(cov)
     if noise is None:
-        noise = (1 - 0.5 * k / p) / np.linalg.inv(cov + np.diag(floor)).diagonal()
+        # What the other columns leave of each, less its share of the doubt about the factors
+        noise = 1 / np.linalg.inv(cov + np.diag(floor)).diagonal()
+        signal = np.maximum(variance / noise - 1, 0)
+        noise *= np.maximum(1 - k * signal / (signal.sum() + k), 0.5)
     step, best, base = np.zeros(p), math.inf, noise
     for _ in range(100):
-        noise = np.clip(base * np.exp(step), floor, variance)
+        noise = np.minimum(np.maximum(base * np.exp(step), floor), variance)
         scale = np.sqrt(noise)
         spectrum, axes = np.linalg.eigh(cov / scale / scale[:, None])
         spectrum, axes = np.maximum(spectrum[::-1], 1e-12), axes[:, ::-1]
@@ -89,7 +92,7 @@ def fit_factors(cov: Floats, n: float, k: int, noise: Floats | None = None) -> F
         rest = axes[:, kept:]
         slope = rest**2 @ (spectrum[kept:] - 1) + _BARRIER / n
         step = np.linalg.solve(_curvature(rest, n), slope)
-        if n * (slope @ step) < 0.02 or best - loss < 1e-3:
+        if n * (slope @ step) < 0.2 or best - loss < 1e-3:
             break
         step, best, base = step / max(1, np.abs(step).max() / 2), loss, noise
     strength = np.sqrt(np.maximum(spectrum[:k] - 1, 1e-2))

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.special import chdtrc
 
 from mc2vae_plugin.arrays import Floats
@@ -172,16 +171,18 @@ def _bend_share(own: ChannelFactors, encoder: Floats) -> float:
 
     This is a sum of squared correlations, and zero where it could be chance.
     """
-    t = own.basis.unweigh((own.residual @ own.residual.new_tensor(encoder)).double())
-    d, n, square = t.shape[1], own.basis.freedom, t * t
-    powers = own.basis.weigh(torch.cat([torch.ones_like(t[:, :1]), t, square, square * t], dim=1))
-    gram = (powers.T @ powers).cpu().numpy()
+    t = own.basis.unweigh(own.residual @ own.residual.new_tensor(encoder)).cpu().numpy().T
+    d, n, square = len(t), own.basis.freedom, t * t
+    powers = np.concatenate([np.ones_like(t[:1]), t, square, square * t], dtype=float)
+    if own.basis.root_weights is not None:
+        powers *= own.basis.root_weights.cpu().numpy().T
+    gram = powers @ powers.T
     if isinstance(fit := own.fit, WideFit):
-        cross = (powers.T @ fit.scores).cpu().numpy()
+        cross = powers @ fit.scores.cpu().numpy()
     else:
         whiten = fit.axes / np.sqrt(fit.noise[:, None])
         whiten /= np.sqrt(fit.spectrum + ROUNDING * (whiten**2).sum(axis=0))
-        cross = (powers.T.float() @ own.residual).cpu().numpy() @ whiten
+        cross = powers.astype(np.float32) @ own.residual.cpu().numpy() @ whiten
     root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal() + 1))
     statistic = float((np.linalg.solve(root, cross)[1 + d :] ** 2).sum())
     freedom = 2 * d * max(cross.shape[1] - d, 1)

@@ -1,5 +1,6 @@
 """Fit every channel's linear decoder: factors first, then what they share, then the leaks."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def fit_linear_channels(
     """Learn the decoders from the cohort's sample, whose rows have these robustness weights."""
     xs, c = as_tensors(cohort.sample, device)
     design, known, factors = cohort.sample.design, ~c.isnan().any(dim=1), []
-    weights = row_weights(design, robustness)
+    weights, complete = row_weights(design, robustness), bool(known.all())
     groups = design.subject if design.group is None else design.group
     everyone = CovariateBasis.of(
         c.nan_to_num(),
@@ -51,7 +52,8 @@ def fit_linear_channels(
         None if groups is None else torch.tensor(groups, device=device),
     )
     for m in track(range(len(xs)), "Finding factors"):
-        basis = everyone.within(_teachers(xs[m], known))
+        whole = complete and not math.isnan(xs[m][:, 0].sum())
+        basis = everyone if whole else everyone.within(_teachers(xs[m], known))
         x, least = basis.select(xs[m]), options[m].latents or 1
         if basis.freedom < _MIN_FREEDOM + least:
             raise InputError(
@@ -87,6 +89,6 @@ def _teachers(x: Tensor, known: Tensor) -> Tensor:
     An unknown covariate would pass for a factor that all channels share, so subjects who lack one
     wait until the evidence is gathered, unless they are most of the cohort.
     """
-    rows = ~x.isnan().all(dim=1) if x[:, 0].sum().isnan() else torch.ones_like(known)
+    rows = ~x.isnan().all(dim=1)
     both = rows & known
     return both if int(both.sum()) >= min(int(rows.sum()) / 3, 500) else rows

@@ -108,9 +108,13 @@ class CohortMessages:
     def completed(self, gaussian: Gaussian) -> tuple[Floats, Floats]:
         """Return the centred values, with what gaps hide at its expectation, and the covariance
         that they would have without gaps."""
+        if all(len(precision) == 1 for precision in self.precisions) and not np.isnan(
+            self.values.sum()
+        ):
+            return self.values - gaussian.mean, np.linalg.inv(gaussian.precision)
         readings, used = self._readings()
         values, total = self.values.copy(), gaussian.covariance + readings.error
-        if len(readings.rows):
+        if len(readings.rows):  # or else nothing need be compiled
             expect(readings, np.ones(len(values)), gaussian.mean, np.linalg.inv(total), values)
         values[~used] = gaussian.mean
         return values - gaussian.mean, total

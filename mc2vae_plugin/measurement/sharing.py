@@ -116,7 +116,7 @@ def _latents(
     real = predictors.genuine(m, channel.basis, pairs, min(pairs.rank, MAX_LATENTS))
     # Weak factors may tilt a latent, but add none.
     sizes, major = (channel.loadings**2).sum(axis=0), _major(channel)
-    most = np.count_nonzero(major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK))
+    most = int((major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK)).sum())
     sharing = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
     construct = np.eye(k)[0] if option.anchor is None else channel.loadings[option.anchor]
     construct = construct / np.linalg.norm(construct)

@@ -32,32 +32,33 @@ def robustness_weights(messages: CohortMessages, gaussian: Gaussian, judged: Boo
     """Return each subject's weight, from the `judged` latents given the rest and the covariates."""
     n = len(messages.values)
     weights, stride = np.ones(n), -(-n // SAMPLE_ROWS)
+    judged = np.append(judged, np.zeros(len(gaussian.mean) - len(judged), dtype=bool))
     for start in range(stride if judged.any() else 0):
         rows = slice(start, None, stride)
         values, total = messages.take(rows).completed(gaussian)
-        weights[rows] = _settle(values, total, np.flatnonzero(judged))
+        weights[rows] = _settle(values, total, judged)
     return weights
 
 
-def _settle(values: Floats, total: Floats, judged: Ints) -> Floats:
+def _settle(values: Floats, total: Floats, judged: Bools) -> Floats:
     """Alternate weights and the weighted covariance, starting from everyone's covariance."""
+    if not judged.all():
+        given = ~judged
+        project = np.eye(len(total))[:, judged]
+        project[given] = -np.linalg.lstsq(total[given][:, given], total[given][:, judged], 1e-9)[0]
+        values, total = values @ project, project.T @ total @ project
     n, size = values.shape
-    given = np.setdiff1d(np.arange(size), judged)
-    slopes = np.linalg.lstsq(total[np.ix_(given, given)], total[np.ix_(given, judged)], 1e-9)[0]
-    project = np.eye(size)[:, judged]
-    project[given] = -slopes
-    values = values @ project
     weights: Floats = np.ones(n)
+    distance = np.einsum("ij,ij->i", values @ np.linalg.inv(total), values)
+    if chdtrc(size, distance.max()) > _ALPHA / n:
+        return weights
     # Gaps hold expectations, so the rows' own covariance lacks this much.
-    unseen = project.T @ total @ project - values.T @ values / n
-    real = np.zeros(len(judged), dtype=bool)
-    for step in range(20):
+    unseen, real = total - values.T @ values / n, np.zeros(size, dtype=bool)
+    for _ in range(20):
         centred = values - weights @ values / weights.sum()
         precision = np.linalg.inv((centred.T * weights) @ centred / weights.sum() + unseen)
         pulls = centred @ precision
         distance = np.einsum("ij,ij->i", pulls, centred)
-        if step == 0 and chdtrc(len(judged), distance.max()) > _ALPHA / n:
-            return weights
         # z[i, j]: how far latent j is from what the subject's other latents predict
         z = pulls / np.sqrt(precision.diagonal())
         worst = np.abs(z).argmax(axis=1)

@@ -103,7 +103,7 @@ def project(
 ) -> tuple[Tensor, Tensor]:
     """Return `L' Psi^-1 (x - mean)` (n, k) and `L' Psi^-1 L` (n or 1, k, k), over seen columns."""
     weighted = loadings / noise[:, None]
-    if not x.sum().isnan():  # complete rows need no copy
+    if not math.isnan(x.detach().sum()):  # complete rows need no copy
         shift = x @ weighted if mean is None else x @ weighted - mean @ weighted
         return shift, (loadings.T @ weighted)[None]
     x = x if mean is None else x - mean

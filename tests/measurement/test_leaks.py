@@ -86,14 +86,12 @@ def test_an_arm_that_moves_one_column_keeps_its_link(rng, chain, items, cohort):
     assert found.evidence.moments.covariance[0, -1] > 0.05
 
 
-@pytest.mark.parametrize("j", [0, 1])
-def test_of_two_columns_a_leak_is_put_on_the_one_with_noise_enough(rng, chain, items, cohort, j):
-    s, device = chain(N), rng.standard_normal(N)
-    data = items(s, 2)
-    for name, m in (("a", 0), ("c", 2)):
-        data[name] = s[:, [m]] + 0.3 * rng.standard_normal((N, 2))
-        data[name][:, j] += 0.4 * device
-    assert named(measure(cohort(data))) == {(f"a{j}", f"c{j}")}
+@pytest.mark.parametrize("unit", [[0.2, 1.0], [1.0, 0.2]])
+def test_of_cells_that_look_alike_the_one_with_noise_enough_is_chosen(unit):
+    left, one = np.array([[1.0, -1], [-1, 1]]), np.ones((1, 1))
+    image = Image(np.array([[0.5], [-0.5]]), left, one, 1e-4 * one, np.transpose([unit]))
+    sizes = select_cells(image, lambda *_: 30.0)[:, 0]
+    assert np.abs(sizes) == pytest.approx(0.5 * np.equal(unit, 1))
 
 
 def test_a_significant_but_tiny_shared_error_is_no_leak(rng, chain, items, cohort):
