@@ -92,7 +92,7 @@ def fit_factors(cov: Floats, n: float, k: int, noise: Floats | None = None) -> F
         rest = axes[:, kept:]
         slope = rest**2 @ (spectrum[kept:] - 1) + _BARRIER / n
         step = np.linalg.solve(_curvature(rest, n), slope)
-        if n * (slope @ step) < 0.2 or best - loss < 1e-3:
+        if n * (slope @ step) < 0.05 or best - loss < 1e-3:
             break
         step, best, base = step / max(1, np.abs(step).max() / 2), loss, noise
     strength = np.sqrt(np.maximum(spectrum[:k] - 1, 1e-2))
