@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.panel.series import Series, square_slopes
+from mc2vae_plugin.progress import track
 
 #: The prior spread of an effect on another latent, in standard deviations of change. Without it,
 #: huge effects of noisy latents can stand in for whatever else the model lacks.
@@ -87,7 +88,7 @@ class CrossLagged:
         ]
         theta: Floats = np.zeros(len(self.prior))
         theta[: self._dynamic] = np.hstack([0.3 * eye.ravel(), *roots])
-        for iterations in _ITERATIONS:
+        for iterations in track(_ITERATIONS, "Fitting the visits"):
             theta, gain = self._descend(theta, iterations)
             if gain < _SETTLED:
                 break

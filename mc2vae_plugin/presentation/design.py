@@ -52,8 +52,8 @@ def panel_method(result: "Analysis") -> list[str]:
         "The latents followed a random-intercept cross-lagged model, with a common drift and one "
         "factor for each subject's own pace, fitted by maximum likelihood to all visits that took "
         "place. Each interval counted as the nearest whole number of median intervals, and at "
-        "least one. The graph is that of the innovations at one visit; lagged effects are direct, "
-        "and were averaged over that graph's posterior."
+        "least one. The graph rests on the covariance of one visit's innovations; lagged effects "
+        "are direct, and were averaged over that graph's posterior."
     ] * bool(result.fit.lagged)
 
 

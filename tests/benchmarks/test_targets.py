@@ -81,7 +81,8 @@ def test_rough_families_are_judged_by_their_own_runs():
     assert table.loc["weak", "wrong share"] == "50% ± 0% (≤ 12%)"
     verdicts = table.loc[["hidden", "weak", "sites", "hidden, by fci"], "verdict"].tolist()
     assert verdicts == ["met", "missed: wrong share", "not run", ""]
-    assert tables["panel"]["verdict"].item() == "missed: false lagged edges"
+    panel = tables["panel"].set_index("data")["verdict"].to_dict()
+    assert panel == {"panel": "missed: false lagged edges", "panel, by lagged-pc": ""}
 
 
 def test_textbook_families_may_lose_a_little_shd_and_gain_no_wrong_arrow():
