@@ -1,7 +1,7 @@
 """Which of a channel's factors are its latents.
 
 A channel is a *scale*, whose columns measure common factors with noise, or a *block*, whose
-columns are things in themselves. A scale's latents lie among its factors, and only other
+columns are things in themselves. A scale's latents lie among its strong factors, and only other
 channels' major factors can point them out, so correlated residuals never make a latent.
 """
 
@@ -111,17 +111,18 @@ def _latents(
     k, n = channel.loadings.shape[1], channel.basis.freedom
     if k == 1:
         return Sharing(channel, np.ones((1, 1)), np.zeros(1))
-    scorer = cross.scorer(m, channel)
-    pairs = predictors.canonical(m, channel.basis, scorer)
-    real = predictors.genuine(m, channel.basis, pairs, min(pairs.rank, MAX_LATENTS))
-    # Weak factors may tilt a latent, but add none.
     sizes, major = (channel.loadings**2).sum(axis=0), _major(channel)
-    most = int((major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK)).sum())
-    sharing = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
+    strong = major | (sizes / (sizes + channel.fit.noise.mean()) > _WEAK)
+    strong |= (option.latents or 0) > strong.sum()
+    scorer = cross.scorer(m, channel)
+    pairs = predictors.canonical(m, channel.basis, scorer[:, strong])
+    real = predictors.genuine(m, channel.basis, pairs, min(pairs.rank, MAX_LATENTS))
+    everything = scorer.T @ pairs.covariance[:, real]  # of each factor with each instrument
+    sharing = everything * strong[:, None]
     construct = np.eye(k)[0] if option.anchor is None else channel.loadings[option.anchor]
     construct = construct / np.linalg.norm(construct)
 
-    d = option.latents or _count(pairs.shares[real[:most]], sharing, construct, channel)
+    d = option.latents or _count(pairs.shares[real], sharing, construct, channel)
     left_out = 0.0 if channel.exact else (np.linalg.svd(sharing, compute_uv=False)[d:] ** 2).sum()
     pulled = sharing @ sharing.T + _PULL * left_out * np.outer(construct, construct)
     # The strongest factors make up the number, and break ties.
@@ -137,7 +138,7 @@ def _latents(
     )
     if fixed:
         first = construct
-        lost = bool(real) and d < most and held @ held < 1 - _MOST_TILT
+        lost = bool(real) and held @ held < 1 - _MOST_TILT
         d += option.latents is None and lost and (channel.exact or pairs.shares[0] > _MIN_SHARE)
     rest = np.linalg.svd(directions - np.outer(first, first @ directions))[0]
     directions = np.column_stack([first, rest[:, : d - 1]])
@@ -145,8 +146,8 @@ def _latents(
         return Sharing(channel, directions, np.zeros(d))
 
     shared = np.maximum(((directions.T @ sharing) ** 2).sum(axis=1), 1 / n)
-    angle = (k > d and not fixed) / (n * shared)
-    return Sharing(channel, directions, angle, _tilt(channel, directions, sharing[:, 0]))
+    angle = (strong.sum() > d and not fixed) / (n * shared)
+    return Sharing(channel, directions, angle, _tilt(channel, directions, everything[:, 0]))
 
 
 def _count(shares: Floats, sharing: Floats, construct: Floats, channel: ChannelFactors) -> int:

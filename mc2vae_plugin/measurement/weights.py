@@ -13,6 +13,7 @@ from mc2vae_plugin.data.cohort import SAMPLE_ROWS
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.measurement.free_covariance import Gaussian
 from mc2vae_plugin.measurement.messages import CohortMessages
+from mc2vae_plugin.measurement.moments import positive_definite
 
 #: How often anyone is found odd by chance, or a latent's extremes are found to show in others.
 _ALPHA = 0.01
@@ -53,7 +54,10 @@ def _settle(values: Floats, total: Floats, judged: Bools) -> Floats:
     if chdtrc(size, distance.max()) > _ALPHA / n:
         return weights
     # Gaps hold expectations, so the rows' own covariance lacks this much.
-    unseen, real = total - values.T @ values / n, np.zeros(size, dtype=bool)
+    unseen, real = (
+        positive_definite(total - values.T @ values / n, 1e-9),
+        np.zeros(size, dtype=bool),
+    )
     for _ in range(20):
         centred = values - weights @ values / weights.sum()
         precision = np.linalg.inv((centred.T * weights) @ centred / weights.sum() + unseen)

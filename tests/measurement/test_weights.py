@@ -110,3 +110,11 @@ def test_lasting_private_factors_of_wide_channels_are_not_shared(rng, chain, ite
     for x in data.values():
         x += rng.standard_normal((30, 3))[group] @ rng.normal(0, 0.2, (3, 150))
     assert measure(cohort(data, group=group)).evidence.moments.sizes == (1,) * 4
+
+
+def test_odd_subjects_are_found_where_the_weights_favour_the_middle(chain, items, cohort):
+    s = chain(N)
+    s[:20] += [8, -8, 8]
+    weight = np.exp(-np.abs(s).sum(axis=1).clip(0, 6))
+    found = measure(cohort(items(s), weight=weight / weight.mean()))
+    assert set(found.odd_subjects[0]) == set(range(20))
