@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CELLS, MAX_LEVELS, MAX_SITES, refuse_above
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.cells import GAP_WORDS, Categories, cell_text, level_key, read_column
-from mc2vae_plugin.reading.table import FrameTable, Numbers, Rows, Table
+from mc2vae_plugin.reading.table import Numbers, Rows, Table
 from mc2vae_plugin.spelling import fold
 
 _GROUP_NAME = re.compile(
@@ -28,59 +28,28 @@ _GROUP_NAME = re.compile(
 
 @dataclass
 class _Part:
-    """The columns that one table contributes."""
+    """Numeric columns that stay in their table until they are asked for."""
 
     table: Table
     columns: Ints
+    #: Where the block has them.
+    places: Ints
     #: Each subject's row of the table, or -1; None if the table is in order.
     order: Ints | None
-    #: Position in `columns` -> the whole column, for those that were read from text.
-    parsed: dict[int, Floats] = field(default_factory=dict)
-
-    @cached_property
-    def _direct(self) -> Ints:
-        return np.delete(np.arange(len(self.columns)), list(self.parsed))
 
     @cached_property
     def _loaded(self) -> Numbers:
         cells = self.table.length * len(self.columns)
         refuse_above(MAX_CELLS, cells, "cells to reorder", "Sort the files alike by id.")
-        return self._read(slice(None))
-
-    def dtypes(self) -> list[Any]:
-        if isinstance(self.table, FrameTable):
-            return self.table.frame.dtypes.iloc[self.columns].tolist()
-        return [self._read(slice(1)).dtype] * len(self.columns)
+        return self.table.numbers(self.columns, slice(None))
 
     def take(self, rows: Rows) -> Numbers:
         if self.order is None:
-            return self._read(rows)
-        wanted = self.order[rows]
-        held = wanted[wanted >= 0]
-        numbers = np.full((len(wanted), len(self.columns)), np.nan)
-        numbers[wanted >= 0] = self._loaded[held] if self.table.sequential else self._read(held)
-        return numbers
-
-    def stream(self, size: int, subjects: int) -> Iterator[Numbers]:
-        steps = [slice(start, start + size) for start in range(0, subjects, size)]
-        if self.order is not None or not len(self._direct):
-            return map(self.take, steps)
-        return map(self._merge, self.table.stream(self.columns[self._direct], size), steps)
-
-    def _read(self, rows: Rows) -> Numbers:
-        if not self.parsed:
             return self.table.numbers(self.columns, rows)
-        if not len(self._direct):
-            return np.array([self.parsed[k][rows] for k in sorted(self.parsed)]).T
-        return self._merge(self.table.numbers(self.columns[self._direct], rows), rows)
-
-    def _merge(self, direct: Numbers, rows: Rows) -> Numbers:
-        if not self.parsed:
-            return direct
-        numbers = np.empty((len(direct), len(self.columns)), order="F")
-        numbers[:, self._direct] = direct
-        for k, column in self.parsed.items():
-            numbers[:, k] = column[rows]
+        order = self.order[rows]
+        held, numbers = order[order >= 0], np.full((len(order), len(self.columns)), np.nan)
+        slow = self.table.sequential
+        numbers[order >= 0] = self._loaded[held] if slow else self.table.numbers(self.columns, held)
         return numbers
 
 
@@ -93,7 +62,10 @@ class Block:
         self.categories: dict[int, Categories] = {}
         #: The words that were read as gaps.
         self.codes: list[Code] = []
+        self._sources: list[tuple[Table, Ints]] = []
         self._parts: list[_Part] = []
+        #: The columns of text and of categories, whole and in the subjects' order.
+        self._parsed: dict[int, Floats] = {}
 
     def add(
         self,
@@ -104,46 +76,58 @@ class Block:
         fitted: Mapping[int, Categories] | None = None,
     ) -> None:
         """Append columns. New data passes the categories that the model was `fitted` with."""
-        part, offset = _Part(table, selection.columns, order), len(self.labels)
+        columns, types = selection.columns, dict(declared.types)
+        places = len(self.labels) + np.arange(len(columns))
         self.labels += selection.labels
-        self._parts.append(part)
-        types = dict(declared.types)
+        self._sources.append((table, columns))
         if fitted is None and self.name is None:
-            coded = (j for j, c in enumerate(part.columns, offset) if _numbers_groups(table, c))
-            types = dict.fromkeys(coded, "categorical") | types
-        as_text = (np.flatnonzero(~table.numeric[part.columns]) + offset).tolist()
-        as_category = (j for j, kind in types.items() if kind == "categorical")
-        for j in sorted({*as_text, *as_category, *(fitted or ())}):
-            if offset <= j < len(self.labels):
-                cells = table.column(int(part.columns[j - offset])), table.decimal
-                missing = declared.missing_in(j)
-                if fitted is None:
-                    column = self._learn(j, *cells, missing, types.get(j), selection.named)
-                else:
-                    column = self._match(j, *cells, missing, fitted.get(j))
-                part.parsed[j - offset] = column
+            coded = (j for j, c in zip(places, columns, strict=True) if _numbers_groups(table, c))
+            types = dict.fromkeys(map(int, coded), "categorical") | types
+        categories = [j for j, kind in types.items() if kind == "categorical"] + list(fitted or ())
+        parsed = ~table.numeric[columns] | np.isin(places, categories)
+        for j, column in zip(places[parsed].tolist(), columns[parsed].tolist(), strict=True):
+            given = (table.column(column), table.decimal, declared.missing_in(j))
+            if fitted is None:
+                cells = self._learn(j, *given, types.get(j), selection.named)
+            else:
+                cells = self._match(j, *given, fitted.get(j))
+            self._parsed[j] = cells if order is None else np.append(cells, np.nan)[order]
+        if not parsed.all():
+            self._parts.append(_Part(table, columns[~parsed], places[~parsed], order))
 
     def columns(self, declared: Declared) -> Columns:
         """Describe the columns. They are images if they are all of a stack of them."""
-        table = self._parts[0].table
-        shape = table.image_shape if self.name and len(self.labels) == len(table.labels) else None
-        return Columns(
-            self.name, self.labels, table.named, shape, self.categories, declared.missing
-        )
+        table, name = self._sources[0][0], self.name
+        shape = table.image_shape if name and len(self.labels) == len(table.labels) else None
+        return Columns(name, self.labels, table.named, shape, self.categories, declared.missing)
 
     @property
     def dtypes(self) -> list[Any]:
         """The columns' types as they were given."""
-        return [dtype for part in self._parts for dtype in part.dtypes()]
+        return [dtype for table, columns in self._sources for dtype in table.dtypes(columns)]
 
     def take(self, rows: Rows) -> Numbers:
         """Return the given subjects' cells."""
-        return _side_by_side([part.take(rows) for part in self._parts])
+        return self._merged(rows, [part.take(rows) for part in self._parts])
 
     def stream(self, size: int) -> Iterator[Numbers]:
         """Yield every subject's cells, `size` subjects at a time."""
-        streams = [part.stream(size, self.subjects) for part in self._parts]
-        return map(_side_by_side, zip(*streams, strict=True))
+        steps = [slice(start, start + size) for start in range(0, self.subjects, size)]
+        streams = [
+            part.table.stream(part.columns, size) if part.order is None else map(part.take, steps)
+            for part in self._parts
+        ]
+        return (self._merged(rows, chunks) for rows, *chunks in zip(steps, *streams, strict=True))
+
+    def _merged(self, rows: Rows, chunks: Sequence[Numbers]) -> Numbers:
+        if not self._parsed:
+            return chunks[0] if len(chunks) == 1 else np.hstack(chunks)
+        parsed = np.array([cells[rows] for cells in self._parsed.values()]).T
+        numbers = np.empty((len(parsed), len(self.labels)), order="F")
+        numbers[:, list(self._parsed)] = parsed
+        for part, chunk in zip(self._parts, chunks, strict=True):
+            numbers[:, part.places] = chunk
+        return numbers
 
     def _learn(
         self, j: int, values: Any, decimal: str, missing: set[str], kind: str | None, named: bool
@@ -168,10 +152,7 @@ class Block:
             self.categories[j] = FREE_TEXT
             return np.full(len(cells), np.nan)
         if kind == "ordinal" and not found.ordered and len(found.levels) > 2:
-            raise InputError(
-                f"{where} is text, so the order of its levels is unknown. Code it as numbers or "
-                "as an ordered pandas Categorical."
-            )
+            raise InputError(f"{where} is text. Code its order as numbers, or in a Categorical.")
         self.categories[j] = Categories(found.levels, found.ordered and kind != "categorical")
         return cells
 
@@ -205,7 +186,3 @@ def _numbers_groups(table: Table, column: int) -> bool:
     values = table.column(column).dropna().astype(float)
     few = 2 < values.nunique() <= min(MAX_SITES, len(values) // 2)
     return few and bool((values % 1 == 0).all())
-
-
-def _side_by_side(parts: Sequence[Numbers]) -> Numbers:
-    return parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -15,8 +15,8 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_SITES, MIN_OVERLAP, refuse_above
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.cells import cell_text, level_key, read_column
-from mc2vae_plugin.reading.table import FrameTable
-from mc2vae_plugin.spelling import respell, suggestion, unknown_name
+from mc2vae_plugin.reading.table import nearest
+from mc2vae_plugin.spelling import respell, unknown_name
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ def with_times(data: Any, time: Any) -> tuple[Any, Any]:
     if time is None or np.ndim(time) == 0:
         return data, time
     if not isinstance(data, pd.DataFrame) or np.shape(time) != (len(data),):
-        raise InputError(
-            "time= must name a column, or have an entry for each row of a single DataFrame."
-        )
+        raise InputError("time= must name a column, or have an entry for each row of a DataFrame.")
     name = column_names({"time": time}).get("time", "(time)")
     positional = isinstance(time, pd.Series) and time.index.equals(pd.RangeIndex(len(data)))
     return data.assign(**{name: time.array if positional else time}), name
@@ -64,7 +62,7 @@ def without_design(tables: Tables, taken: Mapping[str, set[int]]) -> Tables:
     for name in (name for name, positions in taken.items() if positions):
         table = kept[name] = copy(kept[name])
         table.keys = (*table.keys, *taken[name])
-        emptied = len(table.bookkeeping()) == len(table.labels)
+        emptied = len(table.row_labels.union(table.keys)) == len(table.labels)
         if emptied and not table.names.finds_any(tables.covariate_names or ()):
             del kept[name]
     extra = kept.pop(COVARIATE_TABLE, None)
@@ -84,25 +82,19 @@ def read_design(
         parts["subject"] = parts["group"] = pd.factorize(index.get_level_values(0), sort=True)[0]
         parts["time"] = _as_numbers(index.get_level_values(1))
     for option in ("groups", "sample_weight", "conditions"):
-        if given.get(option) is None:
-            continue
-        values = _values(layout, option, given[option], required=fitted is None)
-        if values is None:
+        if (values := _values(layout, option, given.get(option), fitted is None)) is None:
             continue
         if option == "sample_weight":
             parts["weight"] = _weights(values, layout)
             continue
-        codes, labels = pd.factorize(values, sort=True)
+        codes, levels = pd.factorize(values, sort=True)
+        labels = tuple(map(cell_text, levels.tolist()))
         if fitted is None and len(labels) < 2:
-            raise InputError(
-                f"{option}= is {cell_text(labels[0])!r} in every row. Name a column that tells "
-                "the rows apart, or leave the option out."
-            )
+            raise InputError(f"{option}= is {labels[0]!r} in every row. Leave the option out.")
         if option == "groups":
             parts["group"] = codes
         else:
-            texts = tuple(cell_text(label) for label in labels.tolist())
-            parts["condition"], parts["conditions"] = _conditions(codes, texts, fitted)
+            parts["condition"], parts["conditions"] = _conditions(codes, labels, fitted)
     return RowDesign(**parts)
 
 
@@ -111,10 +103,7 @@ def read_targets(targets: Any, conditions: Sequence[str], names: Sequence[str]) 
     if targets is None:
         return None
     if not isinstance(targets, Mapping):
-        raise InputError(
-            'targets= must map conditions to the channels that they act on, as in {"drug": '
-            f'["mek"]}}, not {targets!r:.60}.'
-        )
+        raise InputError('targets= must map conditions to channels, as in {"drug": ["mek"]}.')
     if not conditions:
         raise InputError("targets= needs conditions=, the column that holds each row's condition.")
     acts = np.zeros((len(conditions), len(names)), dtype=bool)
@@ -133,36 +122,35 @@ def read_targets(targets: Any, conditions: Sequence[str], names: Sequence[str]) 
 
 def _values(layout: AlignedColumns, option: str, given: Any, required: bool) -> Any:
     """Return a Series with an entry for each of the study's rows, or None if there is none."""
-    if np.ndim(given) == 0:
-        columns = {n: hit[0] for n, table in layout.tables.items() if (hit := table.lookup(given))}
-        if not columns and not required:
-            return None
-        if not columns:
-            known = [label for table in layout.tables.values() for label in table.labels]
-            raise InputError(
-                f"There is no column {given!r} for {option}=. {suggestion(given, known)}"
-            )
-        values, *copies = (_ordered(x, layout.subjects.rows.get(n)) for n, x in columns.items())
-        for other in copies:
-            both = values.notna() & other.notna()
-            if (values[both].astype(object) != other[both].astype(object)).any():
-                raise InputError(
-                    f"Column {given!r} differs between {listing(columns)}. Keep it in one table."
-                )
-            if values.isna().any():
-                values = pd.Series(np.where(values.notna(), values, other))
-    else:
-        values = _entries(layout, option, given)
+    if given is None:
+        return None
+    values = _entries(layout, option, given) if np.ndim(given) else _column(layout, given)
+    if values is None and required:
+        hint = nearest(given, layout.tables)
+        raise InputError(f"There is no column {given!r} for {option}=. {hint}")
+    if values is None or not (required or values.notna().any()):
+        return None
     if values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype):
         codes, labels = pd.factorize(values)
         plain = [x.strip() or None if isinstance(x, str) else x for x in labels.tolist()]
         values = _ordered(pd.Series(plain), codes)
-    if (gaps := values.isna().to_numpy()).any() and (required or not gaps.all()):
-        raise InputError(
-            f"{option}= is missing for {gaps.sum():,} row(s): "
-            f"{listing(layout.subjects.index[gaps], 3)}. Fill it in, or remove those rows."
-        )
-    return None if gaps.any() else values
+    _refuse_rows(layout, values.isna().to_numpy(), f"{option}= is missing")
+    return values
+
+
+def _column(layout: AlignedColumns, label: Any) -> Any:
+    """Return a column from all the tables that have it, which must agree."""
+    holders = {n: hit[0] for n, table in layout.tables.items() if (hit := table.lookup(label))}
+    values = None
+    for name, column in holders.items():
+        other = _ordered(column, layout.subjects.rows.get(name))
+        if values is None:
+            values = other
+        elif (values.astype(object) != other.astype(object))[values.notna() & other.notna()].any():
+            raise InputError(f"Column {label!r} differs between {listing(holders)}. Keep only one.")
+        elif values.isna().any():
+            values = pd.Series(np.where(values.notna(), values, other))
+    return values
 
 
 def _entries(layout: AlignedColumns, option: str, given: Any) -> Any:
@@ -171,23 +159,25 @@ def _entries(layout: AlignedColumns, option: str, given: Any) -> Any:
         raise InputError(f"{option}= must name one column, or have one entry a row.")
     values, index, tables = pd.Series(given), layout.subjects.index, layout.tables
     if not values.index.equals(pd.RangeIndex(len(values))):
-        frames = {n: t for n, t in tables.items() if isinstance(t, FrameTable)}
-        tables = {n: t for n, t in frames.items() if t.frame.index.equals(values.index)}
+        frames = {n: t.frame for n, t in tables.items() if t.frame is not None}
+        tables = {n: tables[n] for n, frame in frames.items() if frame.index.equals(values.index)}
         if not tables and values.index.is_unique:
             return _ordered(values, values.index.get_indexer(index))
-    orders = [layout.subjects.rows.get(n) for n, t in tables.items() if t.length == len(values)]
-    if not orders:
+    fitting = [name for name, table in tables.items() if table.length == len(values)]
+    rows = [layout.subjects.rows.get(name, np.arange(len(index))) for name in fitting]
+    if not rows or (np.array(rows) != rows[0]).any():
         raise InputError(
-            f"{option}= has {len(values):,} entries, but the data has {len(index):,} rows. Give "
-            "one a row, or the name of one column."
-        )
-    rows = [np.arange(len(index)) if order is None else order for order in orders]
-    if any((other != rows[0]).any() for other in rows):
-        raise InputError(
-            f"The tables list their rows in different orders, so {option}= cannot be matched by "
-            "position. Name a column, or pass a Series that is indexed by the ids."
+            f"{option}= has {len(values):,} entries, which cannot be matched by position, as the "
+            "tables differ from it in length or from each other in order. Name a column, or pass "
+            "a Series that is indexed by the ids."
         )
     return _ordered(values, rows[0])
+
+
+def _refuse_rows(layout: AlignedColumns, bad: Bools, fault: str) -> None:
+    if bad.any():
+        rows = f"{bad.sum():,} row(s): {listing(layout.subjects.index[bad], 3)}"
+        raise InputError(f"{fault} for {rows}. Correct or remove those rows.")
 
 
 def _ordered(values: "pd.Series[Any]", rows: Ints | None) -> "pd.Series[Any]":
@@ -202,11 +192,8 @@ def _weights(values: "pd.Series[Any]", layout: AlignedColumns) -> Floats:
     else:
         decimal = max(table.decimal for table in layout.tables.values())
         weights = read_column(values, "sample_weight=", (), decimal, False)[0]
-    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
-        raise InputError(
-            f"sample_weight= is negative, infinite or missing for {bad.sum():,} row(s): "
-            f"{listing(layout.subjects.index[bad], 3)}. Give each row a weight of 0 or more."
-        )
+    usable = np.isfinite(weights) & (weights >= 0)
+    _refuse_rows(layout, ~usable, "sample_weight= is negative, infinite or missing")
     if not weights.any():
         raise InputError("sample_weight= is 0 in every row. Give the rows positive weights.")
     return np.asarray(weights / weights.mean())

@@ -15,11 +15,10 @@ from mc2vae_plugin.data.joining.evident_ids import has_own_ids
 from mc2vae_plugin.data.joining.ids import label_subjects, label_visits, refuse_repeated_subjects
 from mc2vae_plugin.data.joining.subjects import align, refuse_repeats
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.reading import shapes
 from mc2vae_plugin.reading.cells import Categories
-from mc2vae_plugin.reading.forms import observations, open_table, open_tables
-from mc2vae_plugin.reading.shapes import refuse_features_in_rows, refuse_long_table, refuse_matrix
-from mc2vae_plugin.reading.summary_rows import without_summary_rows
-from mc2vae_plugin.reading.table import FrameTable, Table
+from mc2vae_plugin.reading.forms import open_table, open_tables
+from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold
 
 #: The name, in messages, of a table that holds covariates only.
@@ -30,9 +29,8 @@ COVARIATE_TABLE = "(covariates)"
 class Tables:
     """The opened input."""
 
-    #: The tables of `data`.
+    #: The tables of `data`, and whether each stands for a channel.
     data: dict[str, Table]
-    #: Whether each of those stands for a channel.
     separate: bool
     #: A table that holds covariates only: the one passed, or else the data's `obs`.
     extra: Table | None
@@ -69,8 +67,9 @@ def open_input(
         tables[COVARIATE_TABLE] = open_table(given, "covariates", ids)
         if given is not covariates and not any(hasattr(x, "loc") for x in covariates.values()):
             tables[COVARIATE_TABLE].index = None  # bare arrays are matched by position
-    elif (obs := observations(tables)) is not None:
-        tables[COVARIATE_TABLE], names = FrameTable(obs), names or []
+    elif obs := [t.obs for t in tables.values() if t.obs is not None and len(t.obs.columns)]:
+        merged = obs[0] if len(obs) == 1 else pd.concat(obs).groupby(level=0, sort=False).first()
+        tables[COVARIATE_TABLE], names = Table(merged), names or []
     if not fitting:
         ids = [x for x in ids if any(table.lookup(x) for table in tables.values())]
         time = time if ids and any(table.lookup(time) for table in tables.values()) else None
@@ -79,14 +78,14 @@ def open_input(
     if groups is not None:
         ids = [x for x in ids if time is not None or fold(x) != fold(groups)]
         tables = {name: _with_column(table, groups) for name, table in tables.items()}
-    tables = {name: without_summary_rows(table, name) for name, table in tables.items()}
+    tables = {name: shapes.without_summary_rows(name, table) for name, table in tables.items()}
     tables = _without_blank_rows(tables, bool(ids))
     for name, table in tables.items() if fitting else ():
-        refuse_matrix(name, table)
+        shapes.refuse_matrix(name, table)
         if time is None and groups is None:
-            refuse_long_table(name, table)
+            shapes.refuse_long_table(name, table)
         if not ids:
-            refuse_features_in_rows(name, table)
+            shapes.refuse_features_in_rows(name, table)
     notes = [note for table in tables.values() for note in table.notes]
     notes += label_subjects(tables, ids, groups)
     if time is not None:
@@ -103,8 +102,8 @@ def open_input(
 def _with_column(table: Table, label: object) -> Table:
     """Make a column of a level of a frame's index."""
     found = table.lookup(label)
-    if found and not found[1] and isinstance(table, FrameTable):
-        return FrameTable(table.frame.reset_index(found[0].name))
+    if found and not found[1] and table.frame is not None:
+        return Table(table.frame.reset_index(found[0].name))
     return table
 
 
@@ -115,7 +114,7 @@ def _without_blank_rows(tables: Mapping[str, Table], by_id: bool) -> dict[str, T
     kept = dict(tables)
     for name, table in tables.items():
         rows = table.blank_rows
-        if rows and isinstance(table, FrameTable) and (not holding or has_own_ids(table)):
+        if rows and (not holding or has_own_ids(table)):
             kept[name] = table.without(rows, f"Skipped {len(rows):,} empty row(s) of {name!r}.")
     return kept
 

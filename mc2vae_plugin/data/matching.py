@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import groupby
 
 from mc2vae_plugin.data.columns import Columns, describe_column
-from mc2vae_plugin.data.grouping import Selection, is_pair, select, select_rest
+from mc2vae_plugin.data.grouping import Selection, refuse_shared, select, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, Tables
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import Names, listing
-from mc2vae_plugin.reading.table import Table
+from mc2vae_plugin.reading.table import Table, is_pair, nearest
 from mc2vae_plugin.spelling import suggestion
 
 
@@ -26,8 +25,14 @@ def match_columns(
     """
     own = _own_tables(tables, channels, table_labels)
     spare = {name: table for name, table in tables.data.items() if name not in own.values()}
-    for table in () if tables.separate else spare.values():
-        _label(table, table_labels)
+    for table in (t for t in spare.values() if not (tables.separate or t.named)):
+        # A bare array takes the labels of the fitted table.
+        if table_labels is None or len(table_labels) != len(table.labels):
+            raise InputError(
+                f"The data's {len(table.labels):,} unnamed columns do not fit the model. "
+                "Pass the same columns, or a mapping from channel names to data."
+            )
+        table.labels, table.names = table_labels, Names(table_labels)
     found = {}
     for name, columns in channels.items():
         others = {n: table for n, table in spare.items() if table.channel in (None, name)}
@@ -35,21 +40,17 @@ def match_columns(
             found[name] = _in_own_table(columns, own[name], tables.data[own[name]], others)
         elif parts := _by_name(columns, others, required=False):
             found[name] = parts
-    _refuse_shared(found)
+    refuse_shared(found, {})
     known = _match_covariates(tables, covariates) if covariates else []
     if not covariates and tables.extra and tables.extra.labels and tables.covariate_names is None:
         raise InputError("The model was fitted without covariates. Leave them out.")
     used = {selection.table for group in (*found.values(), known) for selection in group}
     if tables.separate and (unknown := [name for name in spare if name not in used]):
-        raise InputError(
-            f"The model has no channel {unknown[0]!r}. {suggestion(unknown[0], channels)}"
-        )
+        hint = suggestion(unknown[0], channels)
+        raise InputError(f"The model has no channel {unknown[0]!r}. {hint}")
     if not found:
-        name, columns = next(iter(channels.items()))
-        raise InputError(
-            f"The data has none of the model's columns, such as {str(columns.labels[0])!r} of "
-            f"channel {name!r}. Pass it with the names that the model was fitted on."
-        )
+        first = listing(next(iter(channels.values())).labels, 3)
+        raise InputError(f"The data has none of the model's columns, such as {first}. Rename them.")
     return found, known
 
 
@@ -66,18 +67,6 @@ def _own_tables(
         return dict(zip(channels, names, strict=True))
     lookup = Names(names)
     return {name: names[found[0]] for name in channels if (found := lookup.find(name))}
-
-
-def _label(table: Table, table_labels: Sequence[str] | None) -> None:
-    """Give a bare array the labels of the fitted table."""
-    if table.named:
-        return
-    if table_labels is None or len(table_labels) != len(table.labels):
-        remedy = "Pass a mapping from channel names to data"
-        if table_labels is not None:
-            remedy = f"The model was fitted on {len(table_labels):,}; pass the same ones"
-        raise InputError(f"The data has {len(table.labels):,} unnamed columns. {remedy}.")
-    table.labels, table.names = table_labels, Names(table_labels)
 
 
 def _in_own_table(
@@ -126,14 +115,11 @@ def _by_name(columns: Columns, tables: Mapping[str, Table], required: bool) -> l
             absent.append(label)
         seen[label] += 1
     if absent and (places or required):
-        known = [label for table in tables.values() for label in table.labels]
         raise InputError(
-            f"{describe_column(columns.channel, absent[0])} is not in the data, but the model was "
-            f"fitted on it. {suggestion(absent[0], known)} If it was not measured, add it as an "
-            "empty column."
+            f"{describe_column(columns.channel, absent[0])} is not in the data. "
+            f"{nearest(absent[0], tables)} If it was not measured, add it as an empty column."
         )
-    runs = groupby(places, lambda place: place[0])
-    return [select(name, tables[name], (j for _, j in run)) for name, run in runs]
+    return select(tables, places)
 
 
 def _names(table: Table, columns: Columns) -> Names:
@@ -141,19 +127,6 @@ def _names(table: Table, columns: Columns) -> Names:
     if not any(map(is_pair, table.labels)) or any(map(is_pair, columns.labels)):
         return table.names
     return Names([x[1] if is_pair(x) and str(x[0]) == columns.channel else x for x in table.labels])
-
-
-def _refuse_shared(found: Mapping[str, list[Selection]]) -> None:
-    owners: dict[tuple[str, int], str] = {}
-    for channel, parts in found.items():
-        for part in parts:
-            for j, label in zip(part.columns.tolist(), part.labels, strict=True):
-                if (rival := owners.setdefault((part.table, j), channel)) != channel:
-                    raise InputError(
-                        f"Channels {rival!r} and {channel!r} both have a column {str(label)!r}, so "
-                        f"{part.table!r} could mean either. Pass a mapping from the model's "
-                        "channel names to data."
-                    )
 
 
 def _match_covariates(tables: Tables, columns: Columns) -> list[Selection]:

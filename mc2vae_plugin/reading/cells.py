@@ -54,11 +54,6 @@ class ValueLabel(str):
 
     code: Any
 
-    def __new__(cls, text: str, code: Any = None) -> "ValueLabel":
-        label = super().__new__(cls, text)
-        label.code = code
-        return label
-
 
 def unanswered(labels: Collection[str]) -> set[str]:
     """Return those of a column's labels that, like "Refused", say that there is no answer."""

@@ -14,12 +14,14 @@ _ID_NAME = (
 )
 #: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
 _SAVED_INDEX = r"|#|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
+#: Fully matches a word that names the subjects if it has many values, and a trait if it has few.
+UNIT_NAME = re.compile(r"subj|person|individual|donor|animal|mouse|rat|pig|dog|monkey|student")
 #: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
 _MAYBE_ID = (
     r".+[ _.-]id|(?-i:.*[a-z]I[Dd])|[psi]id|nr|sample|(study|serial)[ _.-]?(id|no|nr|number)"
 )
 #: Fully matches the label of any such column.
-ROW_LABELS = re.compile(rf"\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*", re.IGNORECASE)
+ROW_LABELS = re.compile(rf"(?i)\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*")
 #: Fully matches an id such as S17 or sub-017.
 CODE = re.compile(r"[A-Za-z]+([_-]?\d+)+")
 

@@ -1,6 +1,7 @@
-"""Refuse tables whose rows are not subjects."""
+"""Rows that are not subjects: summary rows are left out, and tables of other shapes refused."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import permutations
 
@@ -13,6 +14,14 @@ from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
 from mc2vae_plugin.reading.table import GLANCE, Table
 from mc2vae_plugin.spelling import fold
 
+TOTAL = re.compile(r"(?i)(.+ |sub-?)?totals?( .+)?:?")
+_STATISTIC = re.compile(
+    r"(?i)(overall |column |std\.? ?|standard )?(sum|means?|average|avg|median|mode|min(imum)?"
+    r"|max(imum)?|range|count|n|valid|missing|s\.?d|std|st\.? ?dev|dev(iation)?|var(iance)?|sem?"
+    r"|err(or)?|cv|iqr|q[13]|(25|50|75)%|skew(ness)?|kurt(osis)?|overall|all)[.:]?"
+)
+#: The last rows, whose values are compared with the statistics of those above.
+_LAST = 5
 _FEATURE_NAME = re.compile(
     r"(ensembl|entrez|hgnc|hugo)?[ _.]?(gene|transcript|probe(set)?|protein|peptide|metabolite"
     r"|lipid|compound|analyte|feature|variable|test|assay|marker|snp|cpg|otu|asv|taxon|symbol|id_ref)s?"
@@ -28,6 +37,60 @@ _SUBJECT = re.compile(
 )
 #: A long table has few columns: the subject, the feature, the value, and some about them.
 _LONG_COLUMNS = 12
+
+
+def without_summary_rows(name: str, table: Table) -> Table:
+    """Drop totals anywhere, and other statistics above or below the subjects."""
+    if table.frame is None:
+        return table
+    columns = [table.column(j) for j, numeric in enumerate(table.numeric[:2]) if not numeric]
+    indexes = [table.index] if table.index is not None and table.index.dtype.kind == "O" else []
+    found: dict[int, str] = {}
+    for cells in (column.tolist() for column in (*columns, *indexes)):
+        texts = [cell if isinstance(cell, str) else "" for cell in cells]
+        # A word that recurs in its column, as "total" beside "partial", is a value.
+        totals = Counter(x for x in texts if "total" in x.lower() and TOTAL.fullmatch(x.strip()))
+        labels = {x for x, count in totals.items() if count == 1 or "subtotal" in x.lower()}
+        found |= {i: x for i, x in enumerate(texts) if x in labels}
+        for rows in (range(table.length), reversed(range(table.length))):
+            for i in (i for i in rows if i not in table.blank_rows and i not in found):
+                if not _STATISTIC.fullmatch(texts[i].strip()) or texts.count(texts[i]) > 1:
+                    break
+                found[i] = texts[i]
+    note = f"Skipped {len(found)} summary row(s) of {name!r}: {listing(found.values())}."
+    table = table.without(list(found), note)
+    if table.index is None or indexes:
+        _refuse_unlabelled_summary(name, table)
+    return table
+
+
+def _refuse_unlabelled_summary(name: str, table: Table) -> None:
+    """Whatever its label says, and in any language, a summary row shows in its values."""
+    numeric = np.flatnonzero(table.numeric)
+    if len(numeric) < 3 or table.length < GLANCE + _LAST:
+        return
+    values = table.numbers(numeric[:: -(-len(numeric) // 8)], slice(None))  # eight suffice
+    seen, above = np.isfinite(values), values[:-_LAST]
+    sums, counts = np.where(seen, values, 0).cumsum(axis=0), seen.cumsum(axis=0).clip(1)
+    # A printed statistic is within a hundredth of a standard deviation of the true one.
+    tolerance = 0.01 * np.ma.masked_invalid(above).std(axis=0).filled(0)
+    ends = np.array([np.fmin.reduce(above), np.fmax.reduce(above)])
+    # A real subject may well be at an end of every short scale, and of every sorted column.
+    short = np.array([len(np.unique(column)) <= GLANCE for column in above[:1000].T])
+    ends[:, (ends == above[-1]).any(axis=0) | short] = np.nan
+    for k in range(len(above), table.length):
+        rest, row, most = values[:k], values[k], max(2, 0.75 * seen[k].sum())
+        close = np.abs([sums[k - 1], sums[k - 1] / counts[k - 1], *ends] - row) < tolerance
+        # A median has at most half on either side. If many share it, so may a real subject.
+        beyond = np.maximum((rest < row - tolerance).sum(0), (rest > row + tolerance).sum(0))
+        rare = seen[k] & ~short & (10 * ((same := rest == row).sum(0) - 1) < counts[k - 1])
+        matches = max(close.sum(axis=1).max(), (rare & (2 * beyond <= counts[k - 1])).sum())
+        # Subjects whose gaps were filled with means are alike, and all over the table.
+        if matches > most >= same.sum(axis=1).max():
+            raise InputError(
+                f"Data row {k + 1:,} of {name!r} holds the medians, sums, means or extremes of the "
+                "rows above it. Remove the summary rows."
+            )
 
 
 def refuse_matrix(name: str, table: Table) -> None:

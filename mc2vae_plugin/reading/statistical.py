@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyreadstat
 
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.cells import ValueLabel, cell_text, unanswered
-from mc2vae_plugin.reading.table import FrameTable
+from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold
 
 
-def read_statistical(path: Path, reader: str) -> FrameTable:
-    """Return the table that pyreadstat's function `reader` finds in a file."""
+def read_statistical(path: Path, kind: str, pyreadstat: Any) -> Table:
+    """Return the table in a file whose suffix is `kind`."""
+    read = getattr(pyreadstat, "read_" + {"zsav": "sav", "xpt": "xport"}.get(kind, kind))
     # Asked for as values, so that they can be counted. The other two readers give gaps at once.
-    options = {} if reader in ("read_por", "read_xport") else {"user_missing": True}
-    if reader == "read_xport" and path.stat().st_size % 80:
+    options = {} if kind in ("por", "xpt") else {"user_missing": True}
+    if kind == "xpt" and path.stat().st_size % 80:
         raise ValueError("it is cut off")  # the format has no count of rows, only 80-byte records
     try:
-        frame, meta = getattr(pyreadstat, reader)(str(path), **options)
+        frame, meta = read(str(path), **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(str(error)) from error
     columns, gaps = dict(frame.items()), {}
@@ -33,12 +33,10 @@ def read_statistical(path: Path, reader: str) -> FrameTable:
         if missing.any():
             gaps[name] = int(missing.sum())
         columns[name] = _labelled(values[~missing].infer_objects().reindex(frame.index), labels)
-    table = FrameTable(pd.DataFrame(columns), indexed=False)
+    table = Table(pd.DataFrame(columns), indexed=False)
     if gaps:
-        table.notes = (
-            f"Read {sum(gaps.values()):,} cell(s) of {listing(sorted(gaps))} as missing, as "
-            f"{str(path)!r} declares or labels them.",
-        )
+        cells = f"{sum(gaps.values()):,} cell(s) of {listing(sorted(gaps))}"
+        table.notes = (f"Read {cells} as missing, as {str(path)!r} declares or labels them.",)
     return table
 
 
@@ -59,7 +57,8 @@ def _labelled(values: "pd.Series[Any]", labels: Mapping[Any, str]) -> "pd.Series
     texts = [labels[code] for code in codes]
     if len(set(map(fold, texts))) < len(texts):
         texts = [f"{labels[code]} ({cell_text(code)})" for code in codes]
-    levels = pd.Index(list(map(ValueLabel, texts, codes)), dtype=object)
-    positions = pd.Index(codes).get_indexer(pd.Index(values))
-    dtype = pd.CategoricalDtype(levels, ordered=values.dtype.kind != "O")
-    return pd.Series(pd.Categorical.from_codes(positions, dtype=dtype))
+    levels = list(map(ValueLabel, texts))
+    for level, code in zip(levels, codes, strict=True):
+        level.code = code
+    dtype = pd.CategoricalDtype(pd.Index(levels, dtype=object), ordered=values.dtype.kind != "O")
+    return pd.Series(pd.Categorical.from_codes(pd.Categorical(values, codes).codes, dtype=dtype))

@@ -67,13 +67,21 @@ def test_summary_rows_are_no_subjects(form, table, tmp_path):
         assert f"Skipped {len(frame) - 60} summary row(s)" in " ".join(schema.notes)
 
 
-@pytest.mark.parametrize("statistic", ["sum", "mean", "min", "max"])
+@pytest.mark.parametrize("statistic", ["sum", "mean", "median", "min", "max"])
 def test_a_summary_row_shows_in_its_values(statistic, table, tmp_path):
     frame = table.iloc[:, :6].set_axis(IDS)
     frame.loc["Gesamt"] = frame.agg(statistic).round(3)
     frame.to_csv(tmp_path / "a.csv")
-    with pytest.raises(InputError, match=r"row 61 .* sums, means or extremes"):
-        read_study(tmp_path / "a.csv", GLOBS)
+    for data in (frame, tmp_path / "a.csv"):
+        with pytest.raises(InputError, match=r"row 61 .* sums, means or extremes"):
+            read_study(data, GLOBS)
+
+
+def test_a_subject_at_a_common_value_is_no_row_of_medians(rng, tmp_path):
+    changes = np.r_[-rng.random(35), np.zeros(25), 9 * rng.random(39)]
+    values = np.vstack([rng.permuted(np.tile(changes, (8, 1)), axis=1).T, np.zeros(8)])
+    pd.DataFrame(values).add_prefix("change_").to_csv(tmp_path / "a.csv", index=False)
+    assert len(read_study(tmp_path / "a.csv", column_types={"*": "continuous"})[0]) == 100
 
 
 def test_the_last_of_sorted_subjects_is_no_row_of_maxima(tmp_path):

@@ -12,7 +12,7 @@ from mc2vae_plugin.data import assembly
 from mc2vae_plugin.data.channels_file import read_channels_file
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading import files, streamed
+from mc2vae_plugin.reading import streamed
 
 GLOBS = {"mri": "mri_*", "pet": "pet_*"}
 KEY = '"{""ImportId"":""QID1""}"'
@@ -176,7 +176,7 @@ def test_pickled_arrays_are_never_loaded(tmp_path):
 
 @pytest.mark.parametrize("kind", ["memory", "frame", "parquet", "rows.npy", "columns.npy"])
 def test_a_large_study_streams_every_row_on_the_samples_scale(kind, rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "SMALL_CELLS", 0)
+    monkeypatch.setattr(streamed, "SMALL_CELLS", 0)
     monkeypatch.setattr(streamed, "_WINDOW_BYTES", 2000)
     monkeypatch.setattr(assembly, "SAMPLE_ROWS", 200)
     monkeypatch.setattr(assembly, "_BATCH_CELLS", 500)

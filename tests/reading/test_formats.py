@@ -14,7 +14,7 @@ from scipy import sparse
 from mc2vae_plugin.data import assembly
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError, MissingExtraError
-from mc2vae_plugin.reading import files, memory
+from mc2vae_plugin.reading import files, forms
 from mc2vae_plugin.reading.cells import read_column
 from mc2vae_plugin.reading.files import read_file
 
@@ -46,7 +46,7 @@ def test_labels_and_declared_missing_values(kind, tmp_path):
     declared = {"often": [gap], "age": [gap if kind == "dta" else {"lo": 0, "hi": 8}]}
     option = {"missing_ranges" if kind == "sav" else "missing_user_values": declared}
     WRITERS[kind](frame, tmp_path / f"a.{kind}", variable_value_labels=labels, **option)
-    table = read_file(tmp_path / f"a.{kind}", [])["a"]
+    table = read_file(tmp_path / f"a.{kind}", [])
     assert_allclose(table.frame[["ends", "age"]].T, [[1, 4, 7, np.nan], [np.nan, 9, 61.5, 70]])
     assert "Read 3 cell(s)" in table.notes[0]
     cells, found = read_column(table.column(0), "It", (), "", None)
@@ -76,7 +76,7 @@ def annotated(frame, form=np.asarray, **obs):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
 @pytest.mark.parametrize("small", [0, 10**6])
 def test_h5ad_is_read_from_disk_with_its_obs(form, small, table, tmp_path, monkeypatch, zscore):
-    for module in (files, memory):
+    for module in (files, forms):
         monkeypatch.setattr(module, "SMALL_CELLS", small)
     monkeypatch.setattr(assembly, "SAMPLE_ROWS", 50)
     annotated(table.iloc[:, :6], form, age=table.age).write_h5ad(path := tmp_path / "a.h5ad")
@@ -88,7 +88,7 @@ def test_h5ad_is_read_from_disk_with_its_obs(form, small, table, tmp_path, monke
 
 
 def test_h5mu_joins_its_modalities_and_their_obs(table, parts, tmp_path, monkeypatch, zscore):
-    for module in (files, memory):
+    for module in (files, forms):
         monkeypatch.setattr(module, "SMALL_CELLS", 0)
     pet = annotated(parts["pet"][:5:-1], sparse.csr_matrix, site=table.site[:5:-1])
     with mudata.set_options(pull_on_update=False):

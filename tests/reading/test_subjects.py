@@ -114,6 +114,7 @@ REPEATS = {
     "named": lambda t: t.assign(record_id=TWICE),
     "numbered": lambda t: t.assign(**{"Patient No": TWICE}),
     "beside distinct ids": lambda t: t.assign(sample_id=range(60), subject=TWICE),
+    "ten mice": lambda t: t.assign(sample_id=range(60), Mouse=TWICE // 3),
     "any id": lambda t: t.assign(MouseID=TWICE),
     "leading codes": lambda t: t.set_axis([f"M{k}" for k in TWICE]).reset_index(names="who"),
     "index": lambda t: t.set_axis(TWICE),
@@ -129,7 +130,7 @@ def test_an_id_that_repeats_is_refused_but_not_in_new_data(form, table):
 
 
 def test_sites_diagnoses_and_declared_columns_may_repeat(table):
-    data = table.assign(site_id=TWICE, patient=TWICE % 2, rater_id=TWICE)
+    data = table.assign(site_id=TWICE, patient=TWICE % 2, animal=TWICE % 3, rater_id=TWICE)
     assert len(read_study(data, GLOBS, covariates=["rater_id"])[0]) == 60
     for frame in (table.assign(id=TWICE), table.assign(id=TWICE).set_index("id")):
         (opened,) = open_input(frame, None, "id", groups="id").data.values()

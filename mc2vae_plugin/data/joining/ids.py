@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from mc2vae_plugin.data.joining.evident_ids import evident_ids
+from mc2vae_plugin.data.joining.evident_ids import TELLING_LEVELS, evident_ids
 from mc2vae_plugin.data.joining.subjects import refuse_repeats
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.cells import cell_text
-from mc2vae_plugin.reading.row_labels import CODE, is_id_name, is_saved_index
-from mc2vae_plugin.reading.table import Table
-from mc2vae_plugin.spelling import fold, suggestion
+from mc2vae_plugin.reading.row_labels import CODE, ROW_LABELS, UNIT_NAME, is_id_name, is_saved_index
+from mc2vae_plugin.reading.table import Table, nearest
+from mc2vae_plugin.spelling import fold
 
 _PLACE = re.compile(r"site|cent(er|re)|clinic|hospital|batch|plate|scanner|school|cohort")
 
@@ -27,16 +27,15 @@ def label_subjects(tables: Mapping[str, Table], ids: list[Any], groups: object) 
         if found := next(filter(None, map(table.lookup, wanted)), None):
             _set_ids(name, table, *found)
         elif ids and table.named and not table.has_ids:
-            raise InputError(
-                f"{name!r} has no id column {listing(ids)}. {suggestion(ids[0], table.labels)}"
-            )
+            hint = nearest(ids[0], {name: table})
+            raise InputError(f"{name!r} has no id column {listing(ids)}. {hint}")
         elif evident and not table.labelled:
             table.index = None  # its row numbers are not to be matched with the others' ids
     return [
         f"Took column {str(table.labels[j])!r} of {name!r} as "
         + ("the subjects' ids." if j in table.keys else "row labels, not as a measurement.")
         for name, table in tables.items()
-        for j in sorted(table.bookkeeping())
+        for j in sorted(table.row_labels.union(table.keys))
         if not ids or j not in table.keys
     ]
 
@@ -58,8 +57,7 @@ def label_visits(tables: Mapping[str, Table], time: object) -> None:
     """Index the tables that have the column `time` by (id, time). Their ids are set already."""
     found = {name: hit for name, table in tables.items() if (hit := table.lookup(time))}
     if not found:
-        known = [label for table in tables.values() for label in table.labels]
-        raise InputError(f"There is no time column {time!r}. {suggestion(time, known)}")
+        raise InputError(f"There is no time column {time!r}. {nearest(time, tables)}")
     # Read together, so that every table has the same type and order of visits.
     times = _ordered(pd.concat({n: _complete(n, hit[0]) for n, hit in found.items()}), time)
     for name, (values, keys) in found.items():
@@ -105,18 +103,21 @@ def _ordered(times: "pd.Series[Any]", label: object) -> "pd.Series[Any]":
 
 def refuse_repeated_subjects(name: str, table: Table, groups: object, declared: list[Any]) -> None:
     """Raise if a column that nobody `declared` shows that some rows are one subject's."""
-    positions = [j for j in table.named_as_labels if not is_saved_index(table.labels[j])]
+    labels = {j: table.labels[j] for j in table.label_columns}
+    named = [j for j, x in labels.items() if ROW_LABELS.fullmatch(str(x)) and not is_saved_index(x)]
+    named += [j for j, x in labels.items() if UNIT_NAME.fullmatch(fold(x))]
     if (first := table.label_columns.get(0)) and all(CODE.fullmatch(str(x)) for x in first):
-        positions.append(0)
-    columns = [pd.Index(table.column(j).dropna(), name=table.labels[j]) for j in positions]
-    if isinstance(table.index, pd.MultiIndex):
-        levels = [label for label in table.index.names if is_id_name(label)]
-        columns += [table.index.get_level_values(str(label)) for label in levels]
+        named.append(0)
+    columns = [pd.Index(table.column(j).dropna(), name=labels[j]) for j in named]
+    if isinstance(index := table.index, pd.MultiIndex):
+        columns += [index.get_level_values(str(x)) for x in index.names if is_id_name(x)]
     identified = groups is not None or any(ids.is_unique for ids in columns)
     for ids in columns:
         # "patient" with two values is a diagnosis, and `site_id` numbers no subjects.
         if is_id_name(ids.name):
             subjects = ids.nunique() > 2
+        elif UNIT_NAME.fullmatch(fold(ids.name)):
+            subjects = groups is None and ids.nunique() >= TELLING_LEVELS
         else:
             place = identified or _PLACE.search(fold(ids.name))
             subjects = ids.nunique() >= MIN_SUBJECTS and not place
