@@ -13,8 +13,9 @@ from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.learning import ScaledSample, learn
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.survey import ColumnSurvey
-from mc2vae_plugin.data.term_selection import Curves, ForwardSelection
+from mc2vae_plugin.data.term_selection import ForwardSelection
 from mc2vae_plugin.data.treatments.statistics import column_stats, leading_components
+from mc2vae_plugin.data.treatments.terms import Terms
 from mc2vae_plugin.limits import MAX_SITES
 from mc2vae_plugin.reading.table import Rows
 
@@ -66,40 +67,46 @@ class Covariates:
         return np.flatnonzero(~np.isin(self.straight.scale.sources, fixed))
 
     @cached_property
-    def _curves(self) -> dict[int, Curves]:
-        """The candidate terms of each free column that has more than two values."""
-        scale, z = self.straight.scale, self.straight.values
+    def _levels(self) -> dict[int, Floats]:
+        """The values of each free column that has more than two."""
+        z = self.straight.values
+        levels = {k: np.unique(z[~np.isnan(z[:, k]), k]) for k in self._free.tolist()}
+        return {k: values for k, values in levels.items() if len(values) > 2}
+
+    def _select(self, responses: Floats, interacting: Ints) -> ForwardSelection:
+        scale, design = self.straight.scale, self.design.take(self.rows)
         centre, spread = scale.centre[scale.kept], scale.spread[scale.kept]
-        free = [k for k in self._free.tolist() if len(np.unique(z[~np.isnan(z[:, k]), k])) > 2]
-        return {k: Curves(z[:, k], k, -centre[k] / spread[k], 1 / spread[k]) for k in free}
+        selection = ForwardSelection(self.straight.values, responses, scale.sources, design)
+        for k in self._levels:
+            selection.offer_curves(k, -centre[k] / spread[k], 1 / spread[k])
+        selection.run(interacting)
+        return selection
 
     def _numbered_groups(self, responses: Floats) -> list[int]:
         """Return the user's columns whose whole numbers turn out to name groups, such as sites."""
         scale, z, levels = self.straight.scale, self.straight.values, {}
-        for k in self._curves:
-            seen = z[~np.isnan(z[:, k]), k]
-            values = np.unique(seen)
+        for k, values in self._levels.items():
             given = scale.centre[scale.kept[k]] + scale.spread[scale.kept[k]] * values
             whole = np.allclose(given, np.rint(given), rtol=0, atol=1e-6)
-            if whole and len(values) <= min(MAX_SITES, len(seen) // 2):
+            if whole and len(values) <= min(MAX_SITES, np.sum(~np.isnan(z[:, k])) // 2):
                 levels[k] = values
         if not levels:
             return []
-        selection = ForwardSelection(z, responses, scale.sources)
-        selection.run(self._curves.values(), self._free[:0])
+        selection = self._select(responses, self._free[:0])
         bends = [term.a for term, _ in selection.chosen]
         # No curve follows them, or only one with a bend for every fourth level.
         return [
             int(scale.sources[k])
             for k, values in levels.items()
-            if 4 * bends.count(k) >= len(values) or selection.levels_differ(z[:, k], values)
+            if 4 * bends.count(k) >= len(values) or selection.levels_differ(k)
         ]
 
     def _with_terms(self, responses: Floats) -> ScaledSample:
         scale, z = self.straight.scale, self.straight.values
-        selection = ForwardSelection(z, responses, scale.sources)
-        if not (terms := selection.run(self._curves.values(), self._free)):
+        selection = self._select(responses, self._free)
+        if not selection.chosen:
             return self.straight
+        terms = Terms(*map(np.array, zip(*selection.chosen, strict=True)))
         scale, remarks = replace(scale, terms=terms), dict(scale.remarks)
         pairs = [*zip(scale.info.columns, selection.source, strict=True)][z.shape[1] :]
         for j in {owner for _, owner in pairs}:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.treatments.tails import OPEN
-from mc2vae_plugin.data.treatments.terms import SQUARE, Terms
+from mc2vae_plugin.data.treatments.terms import SQUARE, Term, Terms
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ def upgrade(arrays: Mapping[str, Any]) -> dict[str, Any]:
         "usual": np.clip(limits[[0, 3]], -OPEN, OPEN),
     }
     if (columns := arrays.get("squares.columns")) is not None:
-        weights = np.insert(arrays["squares.weights"], 2, 0, axis=0)
-        forms, points = np.full(len(columns), SQUARE), np.zeros((2, len(columns)))
-        parts["terms"] = Terms(forms, np.array([columns, columns]), points, weights)
+        weights = np.insert(arrays["squares.weights"], 2, 0, axis=0).T
+        parts["terms"] = Terms(np.array([Term(SQUARE, j, j) for j in columns]), weights)
     return parts

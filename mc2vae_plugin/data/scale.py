@@ -64,7 +64,7 @@ class ChannelScale:
                 if level >= 0:
                     labels[k] += f"={cell_text(own.categories[sources[k]].levels[level])}"
         if self.terms:
-            labels += self.terms.labels(labels, self.centre[self.kept], self.spread[self.kept])
+            labels = self.terms.labels(labels, self.centre[self.kept], self.spread[self.kept])
         kinds = [self.treatments[j] for j in sources if j in self.treatments]
         keeps_shape = not own.image_shape and len(kinds) <= MOST_RESHAPED * len(sources)
         discrete = sum(kind in _DISCRETE for kind in kinds) == len(sources) > 0

@@ -5,23 +5,17 @@ are added one at a time, as in forward stepwise regression, while the best of th
 some channel's leading components than chance would.
 """
 
-from collections.abc import Iterable
+from collections import Counter
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+from scipy.special import chdtri, fdtrc
 
 from mc2vae_plugin.arrays import Floats, Ints
-from mc2vae_plugin.data.treatments.terms import (
-    CAP,
-    CUBE,
-    LOG,
-    PRODUCT,
-    SQUARE,
-    STEP,
-    Terms,
-    evaluate,
-)
+from mc2vae_plugin.data.row_design import RowDesign
+from mc2vae_plugin.data.treatments.terms import CAP, CUBE, LOG, PRODUCT, SQUARE, STEP, Term
 
 #: The chance that covariates whose effects are all straight get a term.
 _LEVEL = 0.01
@@ -32,163 +26,160 @@ _INTERACTING = 15
 _MOST_TERMS = 40
 
 
-class Term(NamedTuple):
-    """A candidate, as `evaluate` takes it."""
+class _Candidates:
+    """Terms with (terms, bins) `values`, where the sparse (bins, n) `bins` holds rows' weights."""
 
-    form: int
-    a: int
-    b: int
-    cut: float = 0.0
-    edge: float = 0.0
-
-
-class Curves:
-    """The candidate terms of one column. They are screened on its quantile bins."""
-
-    def __init__(self, z: Floats, j: int, zero: float, unit: float) -> None:
-        self.order = np.argsort(z)[: np.sum(~np.isnan(z))]
-        ranked, n = z[self.order], len(self.order)
-        starts = np.flatnonzero(np.diff(ranked, prepend=-np.inf))
-        if len(starts) > _BINS:
-            starts = np.unique(np.searchsorted(ranked, ranked[np.arange(_BINS) * n // _BINS]))
-        self.starts, sizes = starts, np.diff(starts, append=n)
-        means = (np.add.reduceat(ranked, starts) / sizes)[:, None]
-        inner = starts[(starts >= _SIDE) & (starts <= n - _SIDE)]
-        cuts = (ranked[inner - 1] + ranked[inner]) / 2
-        smooth = [Term(SQUARE, j, j), Term(CUBE, j, j)]
-        # The logarithm of x or, if it can be 0, of x + 1; `zero` and `unit` are standardised.
-        if (lowest := (ranked[0] - zero) / unit) > -1e-9:
-            smooth.append(Term(LOG, j, j, ranked[0], zero - unit * (lowest < 1e-9)))
-        searched = {STEP: cuts, CAP: cuts[:: 1 + len(cuts) // 20]}
-        self.terms = smooth + [Term(form, j, j, c) for form, at in searched.items() for c in at]
-        columns = [evaluate(term.form, means, means, term.cut, term.edge) for term in smooth]
-        columns += [evaluate(form, means, means, at) for form, at in searched.items()]
-        self.values = np.hstack(columns)  # (bins, terms)
-        self.values -= sizes @ self.values / n
-        self.norms = sizes @ self.values**2
+    def __init__(
+        self, terms: list[Term], values: Floats, bins: csr_array, fit: "ForwardSelection"
+    ) -> None:
+        sizes, gaps = bins.sum(axis=1), np.isnan(values)
+        values[gaps] = 0
+        values -= (values @ sizes / (~gaps @ sizes + 1e-9))[:, None]
+        values[gaps] = 0
+        self.terms, self.values, self.bins = terms, values, bins
+        searches = Counter(term.search for term in terms)
         #: A cut that was searched for pays for the search.
-        self.tries = np.array([len(searched.get(term.form, [0])) for term in self.terms])
+        self.tries = np.array([searches[term.search] for term in terms])
+        self.norms = values**2 @ sizes
+        #: What the fit leaves of the squared norms, and of the products with the responses.
+        self.left = self.norms - np.sum(self.project(fit.basis) ** 2, axis=1)
+        self.cross = self.project(fit.residuals)
 
     def project(self, v: Floats) -> Floats:
-        """Return the (terms, k) inner products with the columns of v, which is (n, k)."""
-        return np.asarray(self.values.T @ np.add.reduceat(v[self.order], self.starts))
-
-
-class Products:
-    """The candidate products of pairs of columns."""
-
-    def __init__(self, columns: list[Floats], pairs: list[tuple[int, int]]) -> None:
-        self.terms = [Term(PRODUCT, a, b) for a, b in pairs]
-        self.values = np.array([_centred(columns[a] * columns[b]) for a, b in pairs])
-        self.norms = np.einsum("ij,ij->i", self.values, self.values)
-        self.tries = np.ones(len(pairs))
-
-    def project(self, v: Floats) -> Floats:
-        """Return the (terms, k) inner products with the columns of v, which is (n, k)."""
-        return self.values @ v
+        """Return the (terms, k) weighted inner products with the rows of v, which is (k, n)."""
+        return np.asarray(self.values @ (self.bins @ v.T))
 
 
 class ForwardSelection:
-    """The regression of `responses` (n, r) on the covariates `z` (n, q) and the terms so far."""
+    """The weighted regression of `responses` (n, r) on covariates `z` (n, q) and their terms."""
 
-    def __init__(self, z: Floats, responses: Floats, source: Ints) -> None:
+    def __init__(self, z: Floats, responses: Floats, source: Ints, design: RowDesign) -> None:
         #: `source` holds the user's column behind each working column.
-        self.columns, self.source = list(z.T), source.tolist()
-        filled = np.nan_to_num(z)
-        values, vectors = np.linalg.eigh(filled.T @ filled)
+        self.columns, self.source = list(np.ascontiguousarray(z.T)), source.tolist()
+        self.weight = np.ones(len(z)) if design.weight is None else design.weight
+        self.group = design.group
+        filled = np.vstack([np.ones(len(z)), np.nan_to_num(z.T)])
+        weighted = filled * self.weight
+        values, vectors = np.linalg.eigh(weighted @ filled.T)
         kept = values > 1e-12 * values[-1]
-        self.basis = filled @ (vectors[:, kept] / np.sqrt(values[kept]))  # orthonormal
-        self.residuals = responses - self.basis @ (self.basis.T @ responses)
-        self.strength = np.abs(filled.T @ responses).max(axis=1)
+        self.basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ filled  # (k, n), orthonormal
+        self.residuals = responses.T - (self.basis * self.weight @ responses).T @ self.basis
+        self.strength = np.abs(weighted[1:] @ responses).max(axis=1)
+        #: The terms so far, each with its weights as in `Terms`.
         self.chosen: list[tuple[Term, Floats]] = []
-        #: Candidates, with what is left of their squared norms and their products with responses.
-        self._pools: list[tuple[Curves | Products, Floats, Floats]] = []
+        self._pools: list[_Candidates] = []
 
-    def run(self, curves: Iterable[Curves], free: Ints) -> Terms | None:
-        """Return the terms that earn their place, among `curves` and products of `free` columns."""
-        strongest = sorted(free[np.argsort(-self.strength[free])[:_INTERACTING]].tolist())
-        for pool in curves:
-            self._offer(pool)
+    def offer_curves(self, j: int, zero: float, unit: float) -> None:
+        """Offer column j's own terms, screened on its quantile bins. Its x = (z - zero) / unit."""
+        order = np.argsort(self.columns[j])[: np.sum(~np.isnan(self.columns[j]))]
+        ranked, n = self.columns[j][order], len(order)
+        starts = np.flatnonzero(np.diff(ranked, prepend=-np.inf))
+        if len(starts) > _BINS:
+            starts = np.unique(np.searchsorted(ranked, ranked[np.arange(_BINS) * n // _BINS]))
+        inner = starts[(starts >= _SIDE) & (starts <= n - _SIDE)]
+        cuts = ((ranked[inner - 1] + ranked[inner]) / 2).tolist()
+        terms = [Term(SQUARE, j, j), Term(CUBE, j, j)]
+        if (lowest := (ranked[0] - zero) / unit) > -1e-9:  # log(x) or, if x can be 0, log(x + 1)
+            terms.append(Term(LOG, j, j, ranked[0], zero - unit * (lowest < 1e-9)))
+        terms += [Term(STEP, j, j, cut) for cut in cuts]
+        terms += [Term(CAP, j, j, cut) for cut in cuts[:: 1 + len(cuts) // 20]]
+        means = np.add.reduceat(ranked, starts) / np.diff(starts, append=n)
+        values = np.array([term.evaluate(means, means) for term in terms])
+        bins = csr_array((self.weight[order], order, [*starts, n]), (len(starts), len(self.weight)))
+        self._pools.append(_Candidates(terms, values, bins, self))
+
+    def run(self, interacting: Ints) -> None:
+        """Add the terms that earn their place: curves on offer, and products of these columns."""
+        strongest = sorted(interacting[np.argsort(-self.strength[interacting])[:_INTERACTING]])
         self._offer_products(list(combinations(strongest, 2)))
-        while len(self.chosen) < min(_MOST_TERMS, self._freedom // 10) and (term := self._best()):
-            if self._add(term) and term.form != PRODUCT:
-                self._offer_products([(len(self.columns) - 1, b) for b in strongest])
-        if not self.chosen:
-            return None
-        terms = np.array([term for term, _ in self.chosen]).T
-        weights = np.array([weights for _, weights in self.chosen]).T
-        return Terms(terms[0].astype(int), terms[1:3].astype(int), terms[3:], weights)
+        while len(self.chosen) < min(_MOST_TERMS, self._freedom // 10) and self._try_best():
+            if len(self.columns) > len(self.source):
+                term = self.chosen[-1][0]
+                self.source.append(self.source[term.a])
+                if term.form != PRODUCT:
+                    self._offer_products([(len(self.columns) - 1, b) for b in strongest])
 
-    def levels_differ(self, column: Floats, levels: Floats) -> bool:
-        """Say whether some response's residuals differ between the levels, by an F-test."""
-        from scipy.special import fdtrc
-
-        seen = ~np.isnan(column)
-        level, residuals = np.searchsorted(levels, column[seen]), self.residuals[seen]
-        sums = np.array([np.bincount(level, residual) for residual in residuals.T])
-        between = sums**2 @ (1 / np.bincount(level))
-        within, freedom = np.sum(residuals**2, axis=0) - between, len(level) - len(levels)
-        ratio = between / (len(levels) - 2) / (within / freedom + 1e-300)
-        return bool(fdtrc(len(levels) - 2, freedom, ratio.max()) < _LEVEL / len(ratio))
+    def levels_differ(self, j: int) -> bool:
+        """Say whether some response's residuals differ between column j's values, by an F-test."""
+        seen = ~np.isnan(self.columns[j]) & (self.weight > 0)
+        level = pd.factorize(self.columns[j][seen], sort=True)[0]
+        residuals = self.residuals[:, seen]
+        # A group counts once at each level, unless the column is what names the groups.
+        if self.group is not None and (level != self.group[seen]).any():
+            means = pd.DataFrame(residuals.T).groupby([level, self.group[seen]]).mean()
+            level, residuals = means.index.get_level_values(0).to_numpy(), means.to_numpy().T
+        sizes = np.bincount(level)
+        between = np.array([np.bincount(level, e) for e in residuals]) ** 2 @ (1 / sizes)
+        within, freedom = np.sum(residuals**2, axis=1) - between, len(level) - len(sizes)
+        if len(sizes) < 3 or not freedom:
+            return False
+        ratio = between / (len(sizes) - 2) / (within / freedom + 1e-300)
+        return bool(fdtrc(len(sizes) - 2, freedom, ratio.max()) < _LEVEL / len(ratio))
 
     @property
     def _freedom(self) -> int:
-        return int(self.basis.shape[0] - self.basis.shape[1] - 2)
-
-    def _offer(self, pool: Curves | Products) -> None:
-        left = pool.norms - np.sum(pool.project(self.basis) ** 2, axis=1)
-        self._pools.append((pool, left, pool.project(self.residuals)))
+        return len(self.weight) - len(self.basis) - 1
 
     def _offer_products(self, pairs: list[tuple[int, int]]) -> None:
-        if pairs := [(a, b) for a, b in pairs if self.source[a] != self.source[b]]:
-            self._offer(Products(self.columns, pairs))
+        if terms := [Term(PRODUCT, a, b) for a, b in pairs if self.source[a] != self.source[b]]:
+            values = np.array([self.columns[term.a] * self.columns[term.b] for term in terms])
+            self._pools.append(_Candidates(terms, values, diags_array(self.weight), self))
 
-    def _best(self) -> Term | None:
-        """Return the candidate with the largest likelihood ratio, if it passes Bonferroni's bar."""
-        from scipy.special import chdtri
+    def _try_best(self) -> bool:
+        """Add or discard the likeliest candidate. Return False if none passes Bonferroni's bar."""
+        squares = self.residuals**2 @ self.weight + 1e-9
+        tests = len(squares) * sum(np.sum(1 / pool.tries) for pool in self._pools)
+        bar = chdtri(1, _LEVEL / max(tests, 1))
 
-        squares = np.einsum("ij,ij->j", self.residuals, self.residuals) + 1e-9
-        tests = len(squares) * sum(np.sum(1 / pool.tries) for pool, _, _ in self._pools)
-        bar, best = chdtri(1, _LEVEL / max(tests, 1)), None
-        for pool, left, cross in self._pools:
-            new = left > 1e-6 * pool.norms + 1e-9
-            share = (cross**2 / squares).max(axis=1) / np.where(new, left, np.inf)
-            ratio = -self._freedom * np.log1p(-np.minimum(share, 0.999)) - 2 * np.log(pool.tries)
-            if ratio.max() > bar:
-                bar, best = ratio.max(), (pool, left, int(ratio.argmax()))
-        if best is None:
-            return None
-        pool, left, k = best
-        left[k] = 0
-        return pool.terms[k]
+        def ratio(explained: Floats) -> Floats:
+            return np.asarray(-self._freedom * np.log1p(-np.minimum(explained / squares, 0.999)))
 
-    def _add(self, term: Term) -> bool:
-        """Adjust for a term, unless it turns out to be nothing new."""
-        a, b = self.columns[term.a], self.columns[term.b]
-        parts = np.array([np.ones(len(a)), a, b, evaluate(term.form, a, b, term.cut, term.edge)])
-        seen = parts.compress(~np.isnan(a + b), axis=1)
-        gram = seen @ seen.T
-        weights = np.append(-np.linalg.lstsq(gram[:3, :3], gram[:3, 3], rcond=1e-12)[0], 1)
-        weights /= np.std(weights @ seen) + 1e-9 * np.std(seen[3]) + 1e-300
-        column = weights @ parts
-        new = np.where(np.isnan(column), 0.0, column)
-        new -= self.basis @ (self.basis.T @ new)
-        if new @ new < 1e-3 * len(new):
+        # Candidates are screened as if rows were independent and of equal weight.
+        margins = []
+        for pool in self._pools:
+            left = np.where(pool.left > 1e-6 * pool.norms + 1e-9, pool.left, np.inf)[:, None]
+            margins.append(ratio(pool.cross**2 / left).max(axis=1) - 2 * np.log(pool.tries))
+        if max(map(np.max, margins), default=0) <= bar:
             return False
-        new = new[:, None] / np.linalg.norm(new)
-        slopes = new.T @ self.residuals
-        for pool, left, cross in self._pools:
-            overlap = pool.project(new)
-            left -= overlap[:, 0] ** 2
-            cross -= overlap @ slopes
-        self.basis = np.vstack([self.basis.T, new.T]).T  # by column, so that it grows by one copy
-        self.residuals -= new * slopes
+        pool, margin = max(zip(self._pools, margins, strict=True), key=lambda pair: pair[1].max())
+        best = int(margin.argmax())
+        term, pool.left[best] = pool.terms[best], 0
+        weights, column = term.fit(self.columns[term.a], self.columns[term.b])
+        new = np.where(np.isnan(column), 0.0, column)
+        new -= self.basis @ (self.weight * new) @ self.basis
+        if (norm := self.weight @ new**2) < 1e-3 * len(new):
+            return True
+        new /= np.sqrt(norm)
+        slopes = self.residuals @ (self.weight * new)
+        evidence = ratio(slopes**2) / self._design_effect(new, squares)
+        if evidence.max() - 2 * np.log(pool.tries[best]) <= bar:
+            # The best cut speaks for all others of its search.
+            pool.left[[other.search == term.search for other in pool.terms]] = 0
+            return True
+        for pool in self._pools:
+            overlap = pool.project(new[None])
+            pool.left -= overlap[:, 0] ** 2
+            pool.cross -= overlap * slopes
+        self.basis = np.vstack([self.basis, new])
+        self.residuals -= np.outer(slopes, new)
         self.columns.append(column)
-        self.source.append(self.source[term.a])
         self.chosen.append((term, weights))
         return True
 
+    def _design_effect(self, t: Floats, squares: Floats) -> Floats:
+        """Return by how much weights w and groups inflate the variance of each slope on t.
 
-def _centred(column: Floats) -> Floats:
-    seen = ~np.isnan(column)
-    return np.where(seen, column - column[seen].sum() / max(seen.sum(), 1), 0.0)
+        That is sum(w^2 t^2) + rho * sum(w_i t_i w_j t_j), for t of unit norm, over the pairs of
+        rows in one group, whose residuals correlate by rho (Moulton's factor).
+        """
+        w, group = self.weight, self.group
+        alone = np.full(len(squares), np.sum((w * t) ** 2))
+        if group is None:
+            return alone
+
+        def over_pairs(v: Floats) -> float:
+            return float(np.sum(np.bincount(group, w * v) ** 2) - np.sum((w * v) ** 2))
+
+        covariance = np.array([over_pairs(e) for e in self.residuals]) / (over_pairs(w**0) + 1e-9)
+        rho = np.clip(covariance * w.sum() / squares, 0, 1)
+        return np.asarray(alone + rho * max(over_pairs(t), 0))

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.data.term_selection import ForwardSelection
@@ -96,5 +97,47 @@ def test_levels_differ_by_the_textbook_test_of_lack_of_fit(shift, rng):
     by_line = ((y - np.polyval(np.polyfit(code, y, 1), code)) ** 2).sum()
     chance = stats.f.sf((by_line - within) / 2 / (within / 116), 2, 116)
     z = stats.zscore(code)
-    selection = ForwardSelection(z[:, None], y[:, None], np.arange(1))
-    assert selection.levels_differ(z, np.unique(z)) == (chance < 0.01)
+    selection = ForwardSelection(z[:, None], y[:, None], np.arange(1), RowDesign())
+    assert selection.levels_differ(0) == (chance < 0.01)
+
+
+def visits(rng, subjects, each):
+    """Return a table whose two channels last from visit to visit, and whose covariates do too."""
+    lasting = np.c_[rng.normal(size=(subjects, 2)).repeat(3, axis=1), rng.uniform(20, 80, subjects)]
+    table = pd.DataFrame(lasting.repeat(each, axis=0), columns=[*"abcdef", "age"])
+    table[[*"abcdef"]] += rng.normal(0, 0.5, (len(table), 6))
+    return table.assign(
+        id=np.arange(subjects).repeat(each),
+        day=np.tile(np.arange(each), subjects),
+        height=rng.integers(150, 190, subjects).repeat(each),
+    )
+
+
+CHANNELS = {"x": [*"abc"], "y": [*"def"]}
+
+
+@pytest.mark.parametrize("design", [{"groups": "id"}, {"id": "id", "time": "day"}])
+def test_a_subjects_visits_are_not_more_evidence_for_terms(design, rng):
+    table = visits(rng, 300, 8)
+    cohort, _ = read_study(table, CHANNELS, covariates=["age", "height"], **design)
+    assert cohort.covariates == ("age", "height")
+    table[[*"abc"]] += ((table[["age"]].to_numpy() - 50) / 15) ** 2
+    cohort, _ = read_study(table, CHANNELS, covariates=["age", "height"], **design)
+    assert cohort.covariates == ("age", "height", "age^2")
+
+
+def test_a_few_large_groups_still_show_a_curve_within_them_and_their_own_levels(rng):
+    table = visits(rng, 8, 200).assign(age=rng.normal(size=1600), clinic=lambda t: t.id + 1)
+    table[[*"abc"]] += 0.3 * table[["age"]].to_numpy() ** 2
+    assert "age^2" in read_study(table, CHANNELS, covariates=["age"], groups="id")[0].covariates
+    cohort, _ = read_study(table, CHANNELS, covariates=["clinic"], groups="id")
+    assert len(cohort.covariates) == 7
+
+
+def test_terms_follow_the_weighted_population(rng):
+    table = visits(rng, N, 1).assign(w=rng.lognormal(0, 1.2, N) * (np.arange(N) % 2))
+    table.loc[table.w == 0, [*"abc"]] += ((table.loc[table.w == 0, ["age"]].values - 50) / 20) ** 2
+    options = {"covariates": ["age", "height"], "sample_weight": "w"}
+    assert read_study(table, CHANNELS, **options)[0].covariates == ("age", "height")
+    table["w"] = 1.0 * (table.w == 0)
+    assert read_study(table, CHANNELS, **options)[0].covariates == ("age", "height", "age^2")

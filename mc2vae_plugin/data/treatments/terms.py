@@ -2,25 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats
 
 SQUARE, CUBE, LOG, STEP, CAP, PRODUCT = range(6)
 #: A power levels off this many standard deviations out, so that no subject dominates it.
 _REACH = 4.0
 
 
-def evaluate(form: int, a: Floats, b: Floats, cut: Floats | float, edge: float = 0.0) -> Floats:
-    """Return a term of the standardised columns a and b. A logarithm is flat below its `cut`."""
-    if form in (SQUARE, CUBE):
-        return np.clip(a, -_REACH, _REACH) ** (2 if form == SQUARE else 3)
-    if form == LOG:
-        return np.log(np.maximum(a, cut) - edge)
-    if form == STEP:
-        return np.asarray(a > cut, dtype=float)
-    return np.minimum(a, cut) if form == CAP else a * b
+class Term(NamedTuple):
+    """A function of the working columns a and b, which may be terms. Only a product uses b."""
+
+    form: int
+    a: int
+    b: int
+    cut: float = 0.0
+    #: Where a logarithm has its pole. It is flat below its `cut`.
+    edge: float = 0.0
+
+    @property
+    def search(self) -> tuple[int, int, int]:
+        """What the term shares with those that differ only in their cut."""
+        return self.form, self.a, self.b
+
+    def evaluate(self, a: Floats, b: Floats) -> Floats:
+        """Return the term, given its columns' values."""
+        if self.form in (SQUARE, CUBE):
+            a = np.clip(a, -_REACH, _REACH)
+            return a * a if self.form == SQUARE else a * a * a
+        if self.form == LOG:
+            return np.log(np.maximum(a, self.cut) - self.edge)
+        if self.form == STEP:
+            return np.asarray(a > self.cut, dtype=float)
+        return np.minimum(a, self.cut) if self.form == CAP else a * b
+
+    def fit(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Return the term's weights, as in `Terms`, and the working column that they give."""
+        parts = np.array([np.ones(len(a)), a, b, self.evaluate(a, b)])
+        seen = parts.compress(~np.isnan(a + b), axis=1)
+        gram = seen @ seen.T
+        weights = np.append(-np.linalg.lstsq(gram[:3, :3], gram[:3, 3], rcond=1e-12)[0], 1)
+        weights /= np.std(weights @ seen) + 1e-9 * np.std(seen[3]) + 1e-300
+        return weights, weights @ parts
 
 
 @dataclass(frozen=True)
@@ -30,34 +56,31 @@ class Terms:
     So a covariate's own column keeps its meaning: its effect is the average slope.
     """
 
-    forms: Ints
-    #: (2, k): the working columns a and b, which may be earlier terms. Only a product uses b.
-    operands: Ints
-    #: (2, k): the cut and the edge, as `evaluate` takes them.
-    points: Floats
-    #: (4, k): the weights of 1, a, b and the term.
+    #: (k, 5): the fields of each `Term`.
+    table: Floats
+    #: (k, 4): the weights of 1, a, b and the term.
     weights: Floats
 
-    def forward(self, z: Floats) -> Floats:
-        """Return the working columns with the terms after them."""
-        columns = list(z.T)
-        for form, (i, j), points, weights in zip(
-            self.forms, self.operands.T, self.points.T, self.weights.T, strict=True
-        ):
-            a, b = columns[i], columns[j]
-            columns.append(weights[0] + weights[1:] @ [a, b, evaluate(form, a, b, *points)])
+    def forward(self, x: Floats) -> Floats:
+        columns = list(x.T)
+        for term, weights in zip(self._terms(), self.weights, strict=True):
+            a, b = columns[term.a], columns[term.b]
+            columns.append(weights[0] + weights[1:] @ [a, b, term.evaluate(a, b)])
         return np.column_stack(columns)
 
     def labels(self, own: Sequence[str], centre: Floats, spread: Floats) -> list[str]:
-        """Name the terms, given the names, means and deviations of the user's own columns."""
+        """Name all columns, given the names, means and deviations of the user's own."""
         names = list(own)
-        for form, (i, j), points in zip(self.forms, self.operands.T, self.points.T, strict=True):
+        for form, i, j, *points in self._terms():
             a = names[i]
             if form == PRODUCT:
                 names.append(f"{a} * {names[j]}")
                 continue
-            cut, edge = centre[i] + spread[i] * points
+            cut, edge = centre[i] + spread[i] * np.array(points)
             shift = " + 1" if edge < -0.5 else ""
             forms = f"{a}^2", f"{a}^3", f"log({a}{shift})", f"{a}>{cut:g}", f"min({a}, {cut:g})"
             names.append(forms[form])
-        return names[len(own) :]
+        return names
+
+    def _terms(self) -> list[Term]:
+        return [Term(int(form), int(a), int(b), *points) for form, a, b, *points in self.table]
