@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.declarations import numeric_codes
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.cells import Categories
+from mc2vae_plugin.reading.cells import Categories, cell_text
 from mc2vae_plugin.reading.table import Numbers
 
 #: Marks a column of ids, dates or remarks, which no model can use.
@@ -38,6 +38,15 @@ class Columns:
     #: Declared and evident missing codes, as in `Declared.missing`.
     missing: dict[str, list[int] | None]
 
+    def describe(self, j: int) -> str:
+        """Name column j at the start of a message."""
+        return describe_column(self.channel, self.labels[j])
+
+    def text(self, j: int, cell: float) -> str:
+        """Spell a cell of column j as the user would."""
+        categories = self.categories.get(j)
+        return cell_text(categories.levels[int(cell)] if categories else float(cell))
+
     def without_codes(self, raw: Numbers) -> Numbers:
         """Return the cells with NaN for each numeric missing code; a copy if that changes any."""
         x = raw
@@ -51,20 +60,17 @@ class Columns:
                 x = np.where(hits, np.nan, x)
         return x
 
-    def refuse_infinities(self, x: Numbers) -> None:
-        """Raise if a cell is infinite."""
-        if (columns := np.flatnonzero(np.isinf(x).any(axis=0))).size:
+    def refuse_impossible(self, x: Numbers, counts: Sequence[int] = ()) -> None:
+        """Raise if a cell is infinite, or negative in one of the columns of `counts`."""
+        if (infinite := np.isinf(x)).any():
             raise InputError(
-                f"{describe_column(self.channel, self.labels[columns[0]])} holds an infinite "
-                "value. Correct it, or replace it with NaN to mark a gap."
+                f"{self.describe(np.argwhere(infinite)[0, 1])} holds an infinite value. Correct "
+                "it, or replace it with NaN to mark a gap."
             )
-
-    def refuse_negative_counts(self, lowest: Floats, columns: Ints) -> None:
-        """Raise if any of these columns of counts has a negative `lowest` value."""
-        if (negative := columns[lowest < 0]).size:
+        if len(counts) and (negative := np.fmin.reduce(x).take(counts) < 0).any():
             raise InputError(
-                f"{describe_column(self.channel, self.labels[negative[0]])} is read as counts but "
-                "holds negative values. List them in missing=, or give it another type."
+                f"{self.describe(counts[negative.argmax()])} is read as counts but holds negative "
+                "values. List them in missing=, or give it another type."
             )
 
     def present(self, x: Floats, index: pd.Index | None = None) -> Any:

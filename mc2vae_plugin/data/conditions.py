@@ -3,19 +3,17 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import digamma, polygamma
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.grouping import Selection
-from mc2vae_plugin.data.prepared import Prepared
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.reading.cells import Categories
@@ -89,11 +87,8 @@ class Rescaling:
         return np.asarray(z * factors[condition] + (means * (1 - factors))[condition])
 
     def _batch(self, batch: Batch) -> Batch:
-        condition = batch.design.condition
-        return replace(
-            batch,
-            channels={n: self.stretch(n, z, condition, -1) for n, z in batch.channels.items()},
-        )
+        condition, given = batch.design.condition, batch.channels.items()
+        return replace(batch, channels={n: self.stretch(n, z, condition, -1) for n, z in given})
 
     def _stream(self, batches: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
         return map(self._batch, batches())
@@ -117,22 +112,3 @@ def _ratios(squares: Floats, fourths: Floats, counts: Floats) -> Floats:
     reach = (precision * (1 - freedom / total)).sum()
     between = max((precision * logs**2).sum() - chance, 0) / max(reach, 1)
     return np.asarray(np.exp(logs / 2 * between * precision / (between * precision + 1)))
-
-
-@dataclass(frozen=True)
-class RescaledSubjects(Prepared):
-    """New subjects, whose way back leads through their conditions' own spreads."""
-
-    rescaling: Rescaling
-
-    def restore(self, name: str, values: Floats) -> Any:
-        return super().restore(name, self._undone(name, values))
-
-    def filled(self, name: str, values: Floats) -> Any:
-        return super().filled(name, self._undone(name, values))
-
-    def changed(self, name: str, values: Floats, rows: Bools, rng: np.random.Generator) -> Any:
-        return super().changed(name, self._undone(name, values), rows, rng)
-
-    def _undone(self, name: str, values: Floats) -> Floats:
-        return self.rescaling.stretch(name, values, self.cohort.design.condition, 1)

@@ -30,9 +30,10 @@ def learn_channels(
             waiting[name] = survey
         else:
             learnt[name] = learn(survey)
-    ranked = choose_ranked(waiting, [channel.values for channel in learnt.values()], covariates)
+    settled = [channel.values for channel in learnt.values()]
+    ranked = choose_ranked(waiting, settled, covariates) if waiting else {}
     # Each survey is let go in its turn, as it holds two copies of its channel.
-    return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n)) for n in declared}
+    return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n, False)) for n in declared}
 
 
 def notes_on(samples: Iterable[ScaledSample]) -> list[str]:
@@ -48,7 +49,7 @@ def notes_on(samples: Iterable[ScaledSample]) -> list[str]:
             notes.append(f"Dropped {len(gone):,} column(s) of {where} ({shown}{more}).")
         if sample.far_cells:
             notes.append(f"Pulled in {sample.far_cells:,} far value(s) of {where}.")
-        if scale.counts:
+        if "counts" in scale.treatments.values():
             notes.append(f"Read {where} as counts, and removed each subject's depth.")
         for code in sample.codes:
             codes.setdefault(code.text, []).append((labels[code.column], code.cells))

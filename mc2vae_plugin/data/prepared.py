@@ -10,8 +10,9 @@ import pandas as pd
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.data.columns import describe_column
+from mc2vae_plugin.data.conditions import Rescaling
 from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS
 from mc2vae_plugin.reading.table import Numbers
@@ -25,23 +26,23 @@ _TINY = 0.1
 def refuse_other_units(scale: ChannelScale, raw: Numbers) -> None:
     """Raise if a column, or a whole channel, lies where the fitted subjects' values never did."""
     own = scale.columns
-    x = np.asarray(own.without_codes(raw), dtype=float)
-    x = (scale.indicators.forward(x) if scale.indicators else x)[:, scale.kept]
-    low, high = scale.usual[:, scale.kept]
+    x = np.asarray(own.without_codes(raw), dtype=float)[:, scale.sources]
+    x[:, scale.levels >= 0] *= 0  # a category has no units
+    low, high = scale.usual
     seen, outside = (~np.isnan(x)).sum(axis=0), ((x < low) | (x > high)).sum(axis=0)
     odd = (2 * outside > seen) & (seen >= _TELLING)
     if 2 * outside.sum() > seen.sum() >= _TELLING:
         odd = 2 * outside > seen
-    elif not (odd.any() or scale.scores or scale.counts) and own.channel:
+    elif own.channel and not odd.any() and set(scale.treatments.values()) <= {"dropped"}:
         # Values that are divided by 1,000 may stay within the range, but they huddle at 0.
         lowest, highest = np.fmin.reduce(x), np.fmax.reduce(x)
-        tiny = _TINY * scale.spread[scale.kept]
+        tiny = _TINY * scale.units[1]
         huddled = (-tiny < lowest) & (lowest < highest) & (highest < tiny) & (seen >= MIN_SUBJECTS)
         odd = huddled & huddled.all()
     if odd.any():
         k = int(odd.argmax())
         raise InputError(
-            f"{describe_column(own.channel, own.labels[scale.sources[k]])} seems to be in other "
+            f"{own.describe(scale.sources[k])} seems to be in other "
             f"units: it runs from {np.nanmin(x[:, k]):.4g} to {np.nanmax(x[:, k]):.4g}, and the "
             f"model was fitted on values of about {low[k]:.4g} to {high[k]:.4g} at most. Convert "
             "it to the units of the fitted data."
@@ -58,6 +59,7 @@ class Prepared:
     scales: Mapping[str, ChannelScale]
     cohort: Cohort
     blocks: Mapping[str, Block]
+    rescaling: Rescaling | None
 
     def original(self, name: str) -> Any:
         """Return a channel as it was given, with NaN for missing codes."""
@@ -82,7 +84,7 @@ class Prepared:
         if name not in self.blocks or not rows.any():
             return self._typed(name, cells)
         # What the working scale leaves out of a cell, such as a far tail, stays with its subject.
-        own = np.nan_to_num(cells - self._restored(name, scale.apply(cells)))
+        own = np.nan_to_num(cells - scale.restore(scale.apply(cells), self._depth(name)))
         moved = self._restored(name, values) + own
         whole = np.array([dtype.kind in "biu" for dtype in self.blocks[name].dtypes])
         whole[list(scale.columns.categories)] = True
@@ -96,10 +98,16 @@ class Prepared:
             return np.full((len(self.cohort), len(columns.labels)), np.nan)
         return np.array(columns.without_codes(self.blocks[name].take(slice(None))), dtype=float)
 
-    def _restored(self, name: str, values: Floats) -> Floats:
+    def _depth(self, name: str) -> Floats | None:
         scale = self.scales[name]
-        counted = scale.counts and name in self.blocks
-        return scale.restore(values, scale.depth(self._cells(name)) if counted else None)
+        if not (counts := scale.step(Counts)):
+            return None
+        return counts.depth(scale.apply(self._cells(name), before=counts)[:, counts.columns])
+
+    def _restored(self, name: str, values: Floats) -> Floats:
+        if self.rescaling:
+            values = self.rescaling.stretch(name, values, self.cohort.design.condition, 1)
+        return self.scales[name].restore(values, self._depth(name))
 
     def _typed(self, name: str, x: Floats) -> Any:
         """Present cells, with each column in the type that it came in if that can hold them."""

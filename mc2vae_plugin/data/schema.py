@@ -11,7 +11,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
 from mc2vae_plugin.data.block import Block
-from mc2vae_plugin.data.conditions import RescaledSubjects, Rescaling, add_condition
+from mc2vae_plugin.data.conditions import Rescaling, add_condition
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.design_columns import (
     DesignColumns,
@@ -114,10 +114,8 @@ class Schema:
             if scale.columns.channel in cells:
                 refuse_other_units(scale, cells[scale.columns.channel])
         cohort = assemble(scales, every, sample, index, design)
-        if self.rescaling:
-            cohort = self.rescaling.applied(cohort)
-            return RescaledSubjects(self.scales, cohort, blocks, self.rescaling)
-        return Prepared(self.scales, cohort, blocks)
+        cohort = self.rescaling.applied(cohort) if self.rescaling else cohort
+        return Prepared(self.scales, cohort, blocks, self.rescaling)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.

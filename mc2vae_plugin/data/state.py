@@ -7,37 +7,35 @@ from typing import Any
 import numpy as np
 
 from mc2vae_plugin.data.columns import Columns
-from mc2vae_plugin.data.format1 import FencesAndLogs, upgrade
+from mc2vae_plugin.data.format1 import Fences, Logs, RowFence, upgrade
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.treatments.counts import Counts
-from mc2vae_plugin.data.treatments.indicators import Indicators
 from mc2vae_plugin.data.treatments.redundancy import Rebuild
-from mc2vae_plugin.data.treatments.scores import NormalScores
-from mc2vae_plugin.data.treatments.tails import Tails
+from mc2vae_plugin.data.treatments.steps import Indicators, NormalScores, Standardise, Tails
 from mc2vae_plugin.data.treatments.terms import Terms
 from mc2vae_plugin.reading.cells import Categories
 
-#: Every field of these is an array.
+#: Each step by the name that it is saved under, in the order in which a scale takes them.
 _STEPS: dict[str, Any] = {
     "indicators": Indicators,
-    "format1": FencesAndLogs,
-    "tails": Tails,
+    "rebuild": Rebuild,
+    "fences": Fences,
+    "logs": Logs,
     "scores": NormalScores,
     "counts": Counts,
-    "rebuild": Rebuild,
+    "standardise": Standardise,
+    "row_fence": RowFence,
+    "tails": Tails,
     "terms": Terms,
 }
-_ARRAYS = ("centre", "spread", "kept", "usual")
-_BY_COLUMN = ("treatments", "remarks")
 
 
 def scale_state(scale: ChannelScale, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
     """Return the JSON values, and add the arrays to `arrays` under `prefix`."""
-    arrays.update({prefix + name: getattr(scale, name) for name in _ARRAYS})
-    steps = {name: step for name in _STEPS if (step := getattr(scale, name))}
-    for name, step in steps.items():
-        arrays.update({f"{prefix}{name}.{f.name}": getattr(step, f.name) for f in fields(step)})
-    columns = scale.columns
+    arrays[f"{prefix}usual"], columns = scale.usual, scale.columns
+    for name, kind in _STEPS.items():
+        if step := scale.step(kind):
+            arrays |= {f"{prefix}{name}.{f.name}": getattr(step, f.name) for f in fields(kind)}
     return {
         "channel": columns.channel,
         "labels": [_plain(label) for label in columns.labels],
@@ -45,8 +43,8 @@ def scale_state(scale: ChannelScale, prefix: str, arrays: dict[str, Any]) -> dic
         "image_shape": list(columns.image_shape or ()),
         "categories": [[j, list(c.levels), c.ordered] for j, c in columns.categories.items()],
         "missing": columns.missing,
-        "steps": list(steps),
-        **{name: [list(pair) for pair in getattr(scale, name).items()] for name in _BY_COLUMN},
+        "treatments": [list(pair) for pair in scale.treatments.items()],
+        "remarks": [list(pair) for pair in scale.remarks.items()],
     }
 
 
@@ -64,13 +62,16 @@ def scale_from_state(
         state["missing"],
     )
     own = {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
-    parts = upgrade(own) if "fences" in state["steps"] else {}
-    for name, kind in _STEPS.items():
-        if name in state["steps"]:
-            parts[name] = kind(*(own[f"{name}.{f.name}"] for f in fields(kind)))
-    parts |= {name: own[name] for name in _ARRAYS if name not in parts}
-    parts |= {name: dict(state[name]) for name in _BY_COLUMN}
-    return ChannelScale(columns=columns, **parts)
+    if "usual" not in own:
+        own |= upgrade(own, columns.channel is not None)
+    taken = {key.partition(".")[0] for key in own}
+    steps = tuple(
+        kind(*(own[f"{name}.{f.name}"] for f in fields(kind)))
+        for name, kind in _STEPS.items()
+        if name in taken
+    )
+    treatments, remarks = dict(state["treatments"]), dict(state["remarks"])
+    return ChannelScale(columns, steps, own["usual"], treatments, remarks)
 
 
 def _plain(label: Hashable) -> Any:

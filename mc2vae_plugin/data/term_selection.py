@@ -64,9 +64,11 @@ class ForwardSelection:
         kept = values > 1e-12 * values[-1]
         self.basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ filled  # (k, n), orthonormal
         self.residuals = responses.T - (self.basis * self.weight @ responses).T @ self.basis
+        self.squares = self.residuals**2 @ self.weight + 1e-9
         self.strength = np.abs(weighted[1:] @ responses).max(axis=1)
-        #: The terms so far, each with its weights as in `Terms`.
-        self.chosen: list[tuple[Term, Floats]] = []
+        #: The chosen terms, and their weights as in `Terms`.
+        self.terms: list[Term] = []
+        self.weights: list[Floats] = []
         self._pools: list[_Candidates] = []
 
     def offer_curves(self, j: int, zero: float, unit: float) -> None:
@@ -92,15 +94,15 @@ class ForwardSelection:
         """Add the terms that earn their place: curves on offer, and products of these columns."""
         strongest = sorted(interacting[np.argsort(-self.strength[interacting])[:_INTERACTING]])
         self._offer_products(list(combinations(strongest, 2)))
-        while len(self.chosen) < min(_MOST_TERMS, self._freedom // 10) and self._try_best():
-            if len(self.columns) > len(self.source):
-                term = self.chosen[-1][0]
-                self.source.append(self.source[term.a])
-                if term.form != PRODUCT:
-                    self._offer_products([(len(self.columns) - 1, b) for b in strongest])
+        while len(self.terms) < min(_MOST_TERMS, self._freedom // 10) and (best := self._best()):
+            if (term := self._add(*best)) and term.form != PRODUCT:
+                self._offer_products([(len(self.columns) - 1, b) for b in strongest])
 
     def levels_differ(self, j: int) -> bool:
-        """Say whether some response's residuals differ between column j's values, by an F-test."""
+        """Say whether column j's values differ in their effects as no simple curve would.
+
+        Then the curve has a bend for every fourth value, or fails an F-test of lack of fit.
+        """
         seen = ~np.isnan(self.columns[j]) & (self.weight > 0)
         level = pd.factorize(self.columns[j][seen], sort=True)[0]
         residuals = self.residuals[:, seen]
@@ -111,8 +113,9 @@ class ForwardSelection:
         sizes = np.bincount(level)
         between = np.array([np.bincount(level, e) for e in residuals]) ** 2 @ (1 / sizes)
         within, freedom = np.sum(residuals**2, axis=1) - between, len(level) - len(sizes)
-        if len(sizes) < 3 or not freedom:
-            return False
+        bends = sum(term.a == j and term.form != PRODUCT for term in self.terms)
+        if 4 * bends >= len(sizes) or len(sizes) < 3 or not freedom:
+            return 4 * bends >= len(sizes)
         ratio = between / (len(sizes) - 2) / (within / freedom + 1e-300)
         return bool(fdtrc(len(sizes) - 2, freedom, ratio.max()) < _LEVEL / len(ratio))
 
@@ -125,55 +128,61 @@ class ForwardSelection:
             values = np.array([self.columns[term.a] * self.columns[term.b] for term in terms])
             self._pools.append(_Candidates(terms, values, diags_array(self.weight), self))
 
-    def _try_best(self) -> bool:
-        """Add or discard the likeliest candidate. Return False if none passes Bonferroni's bar."""
-        squares = self.residuals**2 @ self.weight + 1e-9
-        tests = len(squares) * sum(np.sum(1 / pool.tries) for pool in self._pools)
-        bar = chdtri(1, _LEVEL / max(tests, 1))
+    def _ratio(self, explained: Floats) -> Floats:
+        """Return twice the log likelihood ratio, given what a term explains of each response."""
+        share = np.minimum(explained / self.squares, 0.999)
+        return np.asarray(-self._freedom * np.log1p(-share))
 
-        def ratio(explained: Floats) -> Floats:
-            return np.asarray(-self._freedom * np.log1p(-np.minimum(explained / squares, 0.999)))
+    def _best(self) -> tuple[_Candidates, int, float] | None:
+        """Return the likeliest candidate and its Bonferroni bar, if it passes that.
 
-        # Candidates are screened as if rows were independent and of equal weight.
-        margins = []
+        Candidates are screened as if all rows were independent.
+        """
+        tests = len(self.squares) * sum(np.sum(1 / pool.tries) for pool in self._pools)
+        level, best, margin = chdtri(1, _LEVEL / max(tests, 1)), None, 0.0
         for pool in self._pools:
             left = np.where(pool.left > 1e-6 * pool.norms + 1e-9, pool.left, np.inf)[:, None]
-            margins.append(ratio(pool.cross**2 / left).max(axis=1) - 2 * np.log(pool.tries))
-        if max(map(np.max, margins), default=0) <= bar:
-            return False
-        pool, margin = max(zip(self._pools, margins, strict=True), key=lambda pair: pair[1].max())
-        best = int(margin.argmax())
-        term, pool.left[best] = pool.terms[best], 0
+            bars = level + 2 * np.log(pool.tries)
+            margins = self._ratio(pool.cross**2 / left).max(axis=1) - bars
+            if margins[k := int(margins.argmax())] > margin:
+                best, margin = (pool, k, bars[k]), margins[k]
+        return best
+
+    def _add(self, pool: _Candidates, k: int, bar: float) -> Term | None:
+        """Adjust for a candidate and return it, if it is new and passes the bar by design."""
+        term, pool.left[k] = pool.terms[k], 0
         weights, column = term.fit(self.columns[term.a], self.columns[term.b])
         new = np.where(np.isnan(column), 0.0, column)
         new -= self.basis @ (self.weight * new) @ self.basis
         if (norm := self.weight @ new**2) < 1e-3 * len(new):
-            return True
+            return None
         new /= np.sqrt(norm)
         slopes = self.residuals @ (self.weight * new)
-        evidence = ratio(slopes**2) / self._design_effect(new, squares)
-        if evidence.max() - 2 * np.log(pool.tries[best]) <= bar:
+        if (self._ratio(slopes**2) / self._design_effect(new)).max() <= bar:
             # The best cut speaks for all others of its search.
             pool.left[[other.search == term.search for other in pool.terms]] = 0
-            return True
+            return None
         for pool in self._pools:
             overlap = pool.project(new[None])
             pool.left -= overlap[:, 0] ** 2
             pool.cross -= overlap * slopes
         self.basis = np.vstack([self.basis, new])
         self.residuals -= np.outer(slopes, new)
+        self.squares -= slopes**2
         self.columns.append(column)
-        self.chosen.append((term, weights))
-        return True
+        self.source.append(self.source[term.a])
+        self.terms.append(term)
+        self.weights.append(weights)
+        return term
 
-    def _design_effect(self, t: Floats, squares: Floats) -> Floats:
+    def _design_effect(self, t: Floats) -> Floats:
         """Return by how much weights w and groups inflate the variance of each slope on t.
 
         That is sum(w^2 t^2) + rho * sum(w_i t_i w_j t_j), for t of unit norm, over the pairs of
         rows in one group, whose residuals correlate by rho (Moulton's factor).
         """
         w, group = self.weight, self.group
-        alone = np.full(len(squares), np.sum((w * t) ** 2))
+        alone = np.full(len(self.squares), np.sum((w * t) ** 2))
         if group is None:
             return alone
 
@@ -181,5 +190,5 @@ class ForwardSelection:
             return float(np.sum(np.bincount(group, w * v) ** 2) - np.sum((w * v) ** 2))
 
         covariance = np.array([over_pairs(e) for e in self.residuals]) / (over_pairs(w**0) + 1e-9)
-        rho = np.clip(covariance * w.sum() / squares, 0, 1)
+        rho = np.clip(covariance * w.sum() / self.squares, 0, 1)
         return np.asarray(alone + rho * max(over_pairs(t), 0))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from mc2vae_plugin.data.study import read_study
-from mc2vae_plugin.data.treatments.tails import Tails
+from mc2vae_plugin.data.treatments.steps import Tails
 
 N = 2000
 

@@ -39,26 +39,25 @@ class Code(NamedTuple):
     certain: bool = True
 
 
-def hides_code(x: Floats, stats: ColumnStats) -> Bools:
+def hides_code(stats: ColumnStats) -> Bools:
     """Flag the columns in which a common code is repeated between other values."""
-    found = np.zeros(x.shape[1], dtype=bool)
+    found = np.zeros_like(stats.varies)
     for code in _HIDDEN:
-        if ((stats.low < code) & (stats.high > code)).any() and (hits := x == code).any():
+        if ((stats.low < code) & (stats.high > code)).any() and (hits := stats.x == code).any():
             found |= hits.sum(axis=0) >= _REPEATED
     return found
 
 
-def find_codes(x: Floats, stats: ColumnStats, eligible: Bools, covariates: bool) -> list[Code]:
+def find_codes(stats: ColumnStats, eligible: Bools, covariates: bool) -> list[Code]:
     """Return the codes of the eligible columns.
 
     Among `covariates`, a level in doubt is none: it gets a term of its own if it needs one, which
     is right under both readings.
     """
-    columns = np.flatnonzero(eligible)
-    at_end = np.isin([stats.low[columns], stats.high[columns]], [*_CODES, *_DIGITS]).any(axis=0)
+    at_end = np.isin([stats.low, stats.high], [*_CODES, *_DIGITS]).any(axis=0)
     found, above = [], {}
-    for j in columns[at_end | hides_code(x, stats)[columns]].tolist():
-        values, sizes = np.unique(x[~np.isnan(x[:, j]), j], return_counts=True)
+    for j in np.flatnonzero(eligible & (at_end | hides_code(stats))).tolist():
+        values, sizes = np.unique(stats.x[~np.isnan(stats.x[:, j]), j], return_counts=True)
         recurs = bool(np.sum(stats.low == values[0]) > 1)
         coded = np.isin(values, [*_apart(values, sizes, recurs), *_among(values, sizes)])
         codes = _listed(j, values[coded], sizes[coded])
@@ -75,12 +74,10 @@ def find_codes(x: Floats, stats: ColumnStats, eligible: Bools, covariates: bool)
         scale = 1 < levels < len(values) and values[0] in (0, 1)
         if scale and np.isin(values[levels:], _DIGITS).all():
             above[j] = values[levels - 1], _listed(j, values[levels:], sizes[levels:])
-    return found + (_above_scales(x, stats, above) if above and not covariates else [])
+    return found + (_above_scales(stats, above) if above and not covariates else [])
 
 
-def _above_scales(
-    x: Floats, stats: ColumnStats, above: Mapping[int, tuple[float, list[Code]]]
-) -> list[Code]:
+def _above_scales(stats: ColumnStats, above: Mapping[int, tuple[float, list[Code]]]) -> list[Code]:
     """Judge single digits, given each column's last level before them.
 
     They are certain where most of a channel's columns stop at that level, as items of a scale do.
@@ -90,7 +87,7 @@ def _above_scales(
     for j, (top, codes) in above.items():
         items = tops == top
         shared = items.sum() > max(1, len(items) / 3)
-        at_top = np.sum(x[:, items if shared else [j]] == top, axis=0)
+        at_top = np.sum(stats.x[:, items if shared else [j]] == top, axis=0)
         if at_top.sum() >= _ABRUPT and at_top.mean() >= _REPEATED:
             rare = sum(code.cells for code in codes) < _RARE * stats.count[j]
             found += [code._replace(certain=shared or rare) for code in codes]
@@ -115,9 +112,9 @@ def unanswered_levels(categories: Mapping[int, Categories]) -> list[tuple[str, i
     return found
 
 
-def zero_filled_rows(x: Floats, stats: ColumnStats) -> int:
+def zero_filled_rows(stats: ColumnStats) -> int:
     """Count the subjects who are 0 in every column, unless the others make that look natural."""
-    least = max(_REPEATED, _RARE * len(x))
+    x, least = stats.x, max(_REPEATED, _RARE * len(stats.x))
     if x.shape[1] < 2 or np.count_nonzero(x[:, 0] == 0) < least or (stats.high == 1).all():
         return 0
     zeros = x == 0

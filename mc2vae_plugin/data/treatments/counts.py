@@ -16,14 +16,11 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
+from scipy.special import gammaln
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.treatments.statistics import column_stats
-
-#: Fewer columns than this give no depth.
-MIN_COLUMNS = 3
-#: A column that is non-zero for fewer subjects than this is dropped.
-MIN_NONZERO = 5
+from mc2vae_plugin.data.treatments.statistics import ColumnStats
+from mc2vae_plugin.data.treatments.steps import Step
 
 _LOWEST, _HIGHEST, _STEP = -16.0, 28.0, 1 / 128
 _GRID = round((_HIGHEST - _LOWEST) / _STEP)
@@ -33,7 +30,7 @@ _NOISE_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Counts:
+class Counts(Step):
     """The columns of one channel that share a depth."""
 
     columns: Ints
@@ -45,7 +42,8 @@ class Counts:
 
     @classmethod
     def fit(cls, x: Floats, columns: Ints) -> "Counts":
-        """Fit the (n, len(columns)) counts."""
+        """Fit the given columns of `x`."""
+        x = x.take(columns, axis=1)
         observed = ~np.isnan(x)
         filled = x if observed.all() else np.where(observed, x, 0.0)
         mean, even = filled.sum(axis=0) / observed.sum(axis=0), np.array([[0.0], [1.0]])
@@ -71,7 +69,7 @@ class Counts:
         return replace(model, noise=np.array([grid, noise / np.clip(noise, 1 / allowed, allowed)]))
 
     def depth(self, x: Floats) -> Floats:
-        """Return each subject's log depth, 0 being typical; NaN for one without any count."""
+        """Return each log depth, from the counts alone. 0 is typical, and NaN means no count."""
         # Precision weights, so that a few abundant and variable columns do not set the depth.
         weights = 1 / (np.expm1(self.sigma**2) + 1 / self.mean + 0.05)
         depth = np.empty(len(x))
@@ -97,8 +95,9 @@ class Counts:
         return depth
 
     def forward(self, x: Floats) -> Floats:
-        """Return the working values of the (n, len(columns)) counts."""
-        return self._residuals(x, self.depth(x))
+        y, counts = np.array(x, dtype=float), x.take(self.columns, axis=1).astype(float, copy=False)
+        y[:, self.columns] = self._residuals(counts, self.depth(counts))
+        return y
 
     def _residuals(self, x: Floats, depth: Floats) -> Floats:
         y = np.empty(x.shape)
@@ -109,11 +108,12 @@ class Counts:
         y[np.isnan(depth)] = np.nan
         return y
 
-    def backward(self, y: Floats, depth: Floats) -> Floats:
-        """Invert `forward` at the given log depths, or at the typical one where they are NaN."""
+    def backward(self, y: Floats, depth: Floats, snap: bool) -> Floats:
         value, slope = self._curve(np.nan_to_num(depth))
         slope *= np.interp(np.nan_to_num(depth), *self.noise)[:, None]
-        return np.maximum(np.expm1(np.minimum(value + slope * y, 600)), 0)
+        counts = np.maximum(np.expm1(np.minimum(value + slope * y[:, self.columns], 600)), 0)
+        y[:, self.columns] = np.rint(counts) if snap else counts
+        return y
 
     @cached_property
     def _starts(self) -> Ints:
@@ -135,7 +135,7 @@ def _noise_by_depth(y: Floats, depth: Floats) -> Floats:
     grid = np.linspace(depth.min(), depth.max() + 1e-9, 33)
     basis = np.vander((depth - depth.mean()) / (depth.std() + 1e-9), 4)
     on_grid = np.vander((grid - depth.mean()) / (depth.std() + 1e-9), 4)
-    z = column_stats(y).z
+    z = ColumnStats(y).z
     gram = z @ z.T / z.shape[1]
     seen = np.maximum((~np.isnan(y)).mean(axis=1), 1e-9)
     edge = (1 + np.sqrt(len(z) / z.shape[1])) ** 2
@@ -156,8 +156,6 @@ def _pieces(x: Floats) -> list[slice]:
 @cache
 def _tables() -> tuple[Floats, Floats]:
     """Return F and F' on the grid of (sigma, m), flattened."""
-    from scipy.special import gammaln
-
     coarse = np.arange(_LOWEST - 12, _HIGHEST + 12, 1 / 16)
     rate, k = np.exp(coarse), np.arange(160)
     low = rate < 60

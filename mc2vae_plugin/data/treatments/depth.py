@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.data.treatments.statistics import ColumnStats, column_stats, leading_components
+from mc2vae_plugin.data.treatments.statistics import ColumnStats, leading_components
 
 #: Fewer columns cannot show a depth and a factor, and a panel of more is a sequencing run.
 _NARROWEST, WIDE = 5, 30
@@ -22,25 +22,24 @@ _TRUSTED_ROWS = 500
 _DECISIVE = 10
 
 
-def look_like_counts(x: Floats, stats: ColumnStats, skewness: Floats, eligible: Bools) -> Bools:
+def look_like_counts(stats: ColumnStats, eligible: Bools) -> Bools:
     """Flag the columns of a channel that has the spread and skew of counts; else none."""
     columns = eligible & stats.varies & (stats.high > 0)
     # Negative values may yet be missing codes, so those columns have no say.
     clean = columns & (stats.low >= 0)
-    floored = (stats.low == np.rint(stats.low))[clean]
-    if columns.sum() < _NARROWEST or floored.sum() < max(2, 0.1 * columns.sum()):
-        return np.zeros_like(columns)
+    if columns.sum() < _NARROWEST or np.sum(stats.low[clean] % 1 == 0) < 2:
+        return np.zeros_like(eligible)
     mean, spread, high = stats.centre[clean], stats.spread[clean], stats.high[clean]
     # Items, genotypes and pixels share a top value.
     capped = np.unique(high, return_counts=True)[1].max() > 0.5 * len(high)
     # A count's skewness is at least its coefficient of variation; a rounded normal has none.
-    skewed = np.median(skewness[clean] * mean / spread) > 0.6
+    skewed = np.median(stats.skewness[clean] * mean / spread) > 0.6
     # High counts at evenly spread depths have little skew, but a spread in step with their mean.
     with np.errstate(invalid="ignore", divide="ignore"):
         in_step = np.corrcoef(np.log(mean), np.log(spread))[0, 1] > 0.95
     if capped or not (skewed or (in_step and np.median(spread / mean) > 0.27)):
-        return np.zeros_like(columns)
-    whole = columns & ~(x > np.floor(x)).any(axis=0)
+        return np.zeros_like(eligible)
+    whole = columns & ~(stats.x > np.floor(stats.x)).any(axis=0)
     if whole.sum() >= 0.9 * columns.sum():
         return np.asarray(whole)
     # Estimated counts, as from RSEM or Salmon, have fractions and exact zeros.
@@ -48,15 +47,15 @@ def look_like_counts(x: Floats, stats: ColumnStats, skewness: Floats, eligible: 
     return np.asarray(columns & (estimated and stats.low[columns].min() >= 0))
 
 
-def has_depth(x: Floats, stats: ColumnStats, columns: Bools) -> bool | None:
+def has_depth(stats: ColumnStats, columns: Bools) -> bool | None:
     """Say whether the flagged columns are to be freed of a depth, or None if that is in doubt."""
     if columns.sum() < _NARROWEST:
         return False
     order = np.flatnonzero(columns)[np.argsort(stats.centre[columns])]
     wide = len(order) >= WIDE
-    width = min(len(order), WIDE, len(x) // 4)
-    x = x[:, order[np.linspace(0, len(order) - 1, width).astype(int)]]
-    logs = column_stats(np.log1p(x))
+    width = min(len(order), WIDE, len(stats.x) // 4)
+    x = stats.x[:, order[np.linspace(0, len(order) - 1, width).astype(int)]]
+    logs = ColumnStats(np.log1p(x))
     correlation = logs.z.T @ logs.z / len(x) + 1e-6 * np.eye(width)
     # Each column's residual on the others, against the variance of log(1 + x) for a Poisson x.
     residual = logs.spread**2 / np.linalg.inv(correlation).diagonal() / (1 - width / len(x))
@@ -77,7 +76,7 @@ def has_depth(x: Floats, stats: ColumnStats, columns: Bools) -> bool | None:
     factors = range(1, min(4, width // 2) + 1)
     with_depth = min((fit(depth, k - 1) for k in factors[1:]), default=np.inf)
     # A lone factor that raises all columns alike may as well be the latent.
-    rivals = [*((depth[:, :0], k) for k in factors), (depth, 0)]
+    rivals = [*((depth[:, :0], k) for k in reversed(factors)), (depth, 0)]
     if any(with_depth + _DECISIVE > fit(*rival) for rival in rivals):
         return False
     return True if counted else None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.data.treatments.statistics import ColumnStats
+from mc2vae_plugin.data.treatments.steps import Step
 
 #: A residual below this share of the variance is rounding error, as from float32 or a text file.
 _TOLERANCE = 1e-9
@@ -28,8 +30,8 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Rebuild:
-    """Recomputes dropped columns from the rest, in the user's units."""
+class Rebuild(Step):
+    """On the way back, recomputes dropped columns from the rest, in the user's units."""
 
     #: (2, k): the target and the source of each term, in an order in which they can be applied.
     terms: Ints
@@ -38,9 +40,9 @@ class Rebuild:
     offsets: Floats
 
     @classmethod
-    def fit(cls, relations: Sequence[Relation], centre: Floats, spread: Floats) -> "Rebuild":
+    def fit(cls, relations: Sequence[Relation], stats: ColumnStats) -> "Rebuild":
         """Convert relations, listed as they were found, to the columns' own units."""
-        terms, weights, offsets = [], [], []
+        centre, spread, terms, weights, offsets = stats.centre, stats.spread, [], [], []
         for r in reversed(relations):
             slopes = r.weights * spread[r.target] / spread[r.sources]
             constant = centre[r.target] + r.offset * spread[r.target] - slopes @ centre[r.sources]
@@ -49,13 +51,11 @@ class Rebuild:
             offsets += [constant] + [0.0] * (len(slopes) - 1)
         return cls(np.array(terms).T, np.array(weights), np.array(offsets))
 
-    def fill(self, x: Floats) -> None:
-        """Overwrite the dropped columns of `x`."""
-        x[:, self.terms[0]] = 0
-        for (target, source), weight, offset in zip(
-            self.terms.T, self.weights, self.offsets, strict=True
-        ):
-            x[:, target] += weight * x[:, source] + offset
+    def backward(self, y: Floats, depth: Floats, snap: bool) -> Floats:
+        y[:, self.terms[0]] = 0
+        for k, (target, source) in enumerate(self.terms.T):
+            y[:, target] += self.weights[k] * y[:, source] + self.offsets[k]
+        return y
 
 
 def alike(fingerprints: Floats) -> list[Ints]:
@@ -81,14 +81,14 @@ def copy_sign(a: Floats, b: Floats) -> float:
     return sign if np.sum((a - sign * b) ** 2) < _TOLERANCE * (a @ a) else 0.0
 
 
-def find_copies(z: Floats, fingerprints: Floats, usable: Bools) -> list[Relation]:
+def find_copies(stats: ColumnStats, usable: Bools) -> list[Relation]:
     """Relate each usable column that repeats an earlier one, in any units, to that one."""
     relations, columns = [], usable.nonzero()[0]
-    for group in alike(fingerprints[:, columns]):
+    for group in alike(stats.fingerprints[:, columns]):
         originals: list[int] = []
         for j in columns[group].tolist():
             for source in originals:
-                if sign := copy_sign(z[:, j], z[:, source]):
+                if sign := copy_sign(stats.z[:, j], stats.z[:, source]):
                     relations.append(Relation(j, np.array([source]), np.array([sign])))
                     break
             else:

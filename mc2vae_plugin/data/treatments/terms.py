@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.data.treatments.steps import Step
 
 SQUARE, CUBE, LOG, STEP, CAP, PRODUCT = range(6)
 #: A power levels off this many standard deviations out, so that no subject dominates it.
@@ -50,7 +51,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class Terms(Step):
     """Appends, for each term, the standardised part of it that its operands do not explain.
 
     So a covariate's own column keeps its meaning: its effect is the average slope.
