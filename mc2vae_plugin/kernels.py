@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R], inline: str = "never") -> Callable[P, R]:
     """Compile `function` on first use and keep it on disk. It runs without the GIL."""
-    options = {"nogil": True, "error_model": "numpy", "inline": inline}
+    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "inline": inline}
     # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
     compiled = numba.njit(fastmath={"reassoc", "contract"}, **options)(function)
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
