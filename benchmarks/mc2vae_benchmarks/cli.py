@@ -76,9 +76,10 @@ def report(folder: Path, pages: Sequence[Path]) -> None:
 @main.command(short_help="Time every feature beside a peer.")
 @click.option("--rows", metavar="A,B", default="", help="Names or patterns: reference,read-*.")
 @click.option("--list", "only_list", is_flag=True, help="Print the rows' names and stop.")
+@click.option("--data", metavar="DIR", type=options.PATH, help="The folder of real data sets.")
 @options.out
 @options.pages
-def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
+def speed(rows: str, only_list: bool, data: Path | None, out: Path, pages: Sequence[Path]) -> None:
     """Time each feature, with its peak memory, beside its fastest peer or a stated floor.
 
     All rows take minutes, gigabytes of memory and 4 GB in the temporary folder. Keep the
@@ -88,13 +89,13 @@ def speed(rows: str, only_list: bool, out: Path, pages: Sequence[Path]) -> None:
     from mc2vae_benchmarks.reporting.pages import read_page
     from mc2vae_benchmarks.speed import runner
 
-    cases = runner.select(rows.replace(",", " ").split())
+    cases = runner.select(rows.replace(",", " ").split(), data)
     if only_list:
         click.echo("\n".join(case.name for case in cases))
         return
     for page in pages:
         read_page(page)
-    timings = runner.time_cases(cases, out)
+    timings = runner.time_cases(cases, out, data)
     tables.show(runner.as_text(timings), runner.LEGEND)
     for page in pages:
         runner.fill_page(page, timings)

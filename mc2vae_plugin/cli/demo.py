@@ -1,8 +1,10 @@
 """`mc2vae demo`: a simulated study, from its files to its graph, beside the truth and PC."""
 
 import filecmp
+import os
 import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from itertools import combinations
@@ -35,12 +37,15 @@ def demo(study: str, seed: int, out: Path | None) -> None:
 
     The cohort is one table. The dementia and omics studies have one file a channel.
     """
+    if study == "cohort" and "numba" not in sys.modules:
+        # Its search takes under a second as plain Python, and compiling it would take twenty.
+        os.environ["NUMBA_DISABLE_JIT"] = "1"
     from mc2vae_plugin.cli.terminal import Screen, print_edges
     from mc2vae_plugin.data.channels_file import read_channels_file
     from mc2vae_plugin.presentation import tables
 
     simulated = getattr(mc2vae_plugin.simulate, STUDIES[study])(seed)
-    busy = Screen(stderr=True).busy("Fitting. The first run after an install also compiles code.")
+    busy = Screen(stderr=True).busy("Fitting.")
     with busy, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         files = _write(simulated, folder, one_table=study == "cohort")

@@ -81,7 +81,7 @@ def fit(
         refits,
         member,
         curves.straightened if curves and curved else None,
-        _description(bootstrap is None, refits),
+        _description(bootstrap is None, refits, bool(panel)),
         measurement.leaks,
         dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
         lagged,
@@ -123,7 +123,7 @@ def _notes(
         )
 
 
-def _description(resampled: bool, refits: int) -> tuple[str, ...]:
+def _description(resampled: bool, refits: int, panel: bool) -> tuple[str, ...]:
     averaged = (
         f"The posterior was averaged over {refits} bootstrap refits, each on 63% of the subjects."
         if refits
@@ -133,8 +133,10 @@ def _description(resampled: bool, refits: int) -> tuple[str, ...]:
     )
     return (
         "Graphs, with or without hidden common causes, were weighed by their approximate "
-        "posterior probability, allowing for measurement error and, where the data showed them, "
-        "for curved mechanisms and non-Gaussian noise.",
+        "posterior probability, allowing for measurement error"
+        + (
+            "." if panel else " and, where the data showed them, for curves and non-Gaussian noise."
+        ),
         averaged,
         f"A link is drawn if its support is over {LINK_BAR:.0%}, and an arrow if the data compel "
         f"it in over {ARROW_BAR:.0%} of the posterior.",

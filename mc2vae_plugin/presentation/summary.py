@@ -53,7 +53,8 @@ def _lagged(result: "Analysis") -> list[str]:
 
 
 def _facts(edge: Mapping[Hashable, Any]) -> str:
-    facts = [f"{edge['weight']:+.2f} ± {edge['std_error']:.2f}"]
+    sign = " " if edge["form"] == "several latents" else "+"
+    facts = [f"{edge['weight']:{sign}.2f} ± {edge['std_error']:.2f}"]
     if "support" in edge:
         facts.append(f"support {edge['support']:4.0%}")
         if not edge["hidden"]:
@@ -61,5 +62,8 @@ def _facts(edge: Mapping[Hashable, Any]) -> str:
             facts += [] if edge["directed"] else [f"reverse {edge['reverse_support']:4.0%}"]
         if edge["hidden"] or edge["hidden_support"] > LINK_BAR:
             facts.append(f"hidden    {edge['hidden_support']:4.0%}")
-    facts += [edge["oriented_by"], "(curved)" if edge["curved"] else ""]
+    facts += [
+        edge["oriented_by"],
+        "" if edge["form"] in ("positive", "negative") else f"({edge['form']})",
+    ]
     return "  ".join(filter(None, facts))

@@ -81,7 +81,11 @@ def test_stacked_sites_trip_a_check_and_sorted_tables_do_not():
     stacked, plain = (study(shift=x)[0].drop(columns="site") for x in (1.5, 0))
     assert blocks(stacked) == ["c"]
     total = plain.filter(like="b_").sum(axis=1)
-    for table in (stacked.sample(frac=1, random_state=0), plain.sort_values("a_1")):
+    sicker = total + np.random.default_rng(0).normal(0, total.std(), len(total)) > total.median()
+    joined = pd.concat(
+        [plain[~sicker], plain[sicker].drop(columns=plain.filter(like="a_").columns)]
+    )
+    for table in (stacked.sample(frac=1, random_state=0), plain.sort_values("a_1"), joined):
         assert blocks(table) == []
     assert blocks(plain.iloc[np.argsort(total)]) == []
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import mc2vae_plugin
 from mc2vae_benchmarks.speed import inputs, peers, work
 from mc2vae_benchmarks.speed.work import Work
+from mc2vae_benchmarks.targets.real import THE_TEN
 
 _IMPORTS = work.python("imports", "import torch, pandas, numba, scipy.linalg")
 _PAPER = work.fit("noisy", "the preprint's 500 epochs", method="mc2vae-paper")
@@ -25,24 +27,49 @@ class Case:
     most_megabytes: float | None = None
 
 
-def all_cases() -> dict[str, Case]:
-    groups = (_targets(), _scaling(), _start_up(), _reading(), _fitting(), _using(), _streaming())
+def all_cases(data: Path | None = None) -> dict[str, Case]:
+    """Return the cases by name, with those of the real sets that lie in the folder `data`."""
+    groups = [_targets(), _scaling(), _start_up(), _reading(), _fitting(), _designs(), _using()]
+    groups += [_streaming(), *([_real(data)] if data else [])]
     return {case.name: case for group in groups for case in group}
 
 
 def _targets() -> Iterator[Case]:
-    reference = work.fit("noisy")
-    yield Case("reference-paper", reference, (_PAPER,), 0.01)
-    yield Case("reference", reference, (work.toolkit("DirectLiNGAM", "noisy"),), 0.5)
-    yield Case("many", work.fit("many"), (work.toolkit("PC", "many"),), 0.25)
-    yield Case("wide", work.fit("wide"), (work.toolkit("PC", "wide"),), 0.5)
+    yield Case("reference-paper", work.quick_fit("noisy"), (_PAPER,), 0.01)
+    for name, scenario, peer, default, quick in (
+        ("reference", "noisy", "DirectLiNGAM", 2, 0.5),
+        ("many", "many", "PC", 1, 0.25),
+        ("wide", "wide", "PC", None, 1.5),
+    ):
+        toolkit = (work.toolkit(peer, scenario),)
+        yield Case(name, work.fit(scenario), toolkit, default)
+        yield Case(f"{name}-quick", work.quick_fit(scenario), toolkit, quick)
     yield Case("tall", work.tall_fit(500_000), (work.tall_gram(500_000),), 3)
+
+
+def _real(data: Path) -> Iterator[Case]:
+    for folder in (data.resolve() / name for name in THE_TEN if (data / name).is_dir()):
+        ours, peer = work.real(folder, "mc2vae"), work.real(folder, "pc")
+        yield from _both(f"real-{folder.name}", ours, work.real_command(folder), peer, 40)
+
+
+def _designs() -> Iterator[Case]:
+    """Each design beside DirectLiNGAM, which ignores it."""
+    for family, small in (("visits", 400), ("sites", 2000), ("experiments", 2500), ("panel", 1000)):
+        for size, scenario in zip(_SIZES, (family, f"{family}:n={10 * small}"), strict=True):
+            ours, command = work.fit(scenario), work.fit_command(scenario)
+            yield from _both(
+                f"{family}-{size}", ours, command, work.toolkit("DirectLiNGAM", scenario)
+            )
 
 
 def _scaling() -> Iterator[Case]:
     for name, base, larger in (
         ("rows", "noisy:n=10000", "noisy:n=100000"),
         ("columns", "noisy:columns=30", "noisy:columns=300"),
+        ("groups", "visits:n=2000", "visits:n=20000"),
+        ("sites", "sites:n=20000:sites=30", "sites:n=20000:sites=300"),
+        ("visits", "panel:n=300:visits=4:dropout=0", "panel:n=300:visits=40:dropout=0"),
     ):
         tenth = work.fit(base, f"a tenth of the {name}")
         yield Case(f"ten-times-{name}", work.fit(larger), (tenth,), 10)
@@ -54,7 +81,12 @@ def _start_up() -> Iterator[Case]:
     click = work.python("importing click", "import click")
     yield Case("help-command", work.command("", lambda: ["--help"], "--help"), (click,))
     yield Case("start-up-command", work.fit_command("demo", "csv"), (_IMPORTS,), 1.5)
-    yield Case("demo-command", work.command("", lambda: ["demo"], "demo"), (_IMPORTS,))
+    demo = work.command("", lambda: ["demo"], "demo")
+    yield Case("demo-command", demo, (_IMPORTS,))
+    yield Case("first-demo-command", work.first_run("", lambda: ["demo"], "demo"), (demo,), 3)
+    later = work.fit_command("demo", "csv")
+    first = work.first_run("demo", partial(work.fit_arguments, "demo", "csv"), "discover")
+    yield Case("first-fit-command", first, (later,))
 
 
 def _both(
@@ -65,7 +97,7 @@ def _both(
 
 
 def _reading() -> Iterator[Case]:
-    for kind in ("csv", "tsv", "xlsx", "parquet", "npy"):
+    for kind in ("csv", "tsv", "xlsx", "parquet", "npy", "sav", "dta", "h5ad"):
         # Excel is slow to write, and a large TSV would repeat the large CSV.
         rows = {"xlsx": (400, 4000), "tsv": (2000,)}.get(kind, (2000, 50_000))
         for size, scenario in zip(_SIZES, (f"noisy:n={n}" for n in rows), strict=False):
@@ -131,6 +163,10 @@ def _saved_command(scenario: str, name: str) -> Work:
 
 
 def _streaming() -> Iterator[Case]:
-    for kind in ("npy", "parquet"):
-        ours, floor = work.stream_command(2_000_000, kind), work.stream_gram(2_000_000, kind)
-        yield Case(f"stream-{kind}-command", ours, (_IMPORTS, floor), most_megabytes=1500)
+    for name, kind, gaps in (
+        ("npy", "npy", 0),
+        ("parquet", "parquet", 0),
+        ("gaps", "parquet", 0.1),
+    ):
+        ours, floor = work.stream_command(2_000_000, kind, gaps), work.stream_gram(2_000_000, kind)
+        yield Case(f"stream-{name}-command", ours, (_IMPORTS, floor), most_megabytes=1500)

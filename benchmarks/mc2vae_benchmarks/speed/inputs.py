@@ -17,6 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 import mc2vae_plugin
+from mc2vae_adapters.toolkits import import_toolkit
 from mc2vae_benchmarks.scenarios import make
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.simulate import Simulated
@@ -35,8 +36,12 @@ def study(scenario: str) -> Simulated:
 
 
 def discover(scenario: str, **options: Any) -> "Result":
-    drawn = study(scenario)
-    return mc2vae_plugin.discover(drawn.data, covariates=drawn.covariates, **options)
+    return mc2vae_plugin.discover(**_arguments(scenario), **options)
+
+
+@lru_cache(maxsize=2)
+def _arguments(scenario: str) -> dict[str, Any]:
+    return study(scenario).arguments()
 
 
 def causal_order(scenario: str) -> list[str]:
@@ -61,13 +66,17 @@ def table_file(scenario: str, kind: str) -> tuple[Path, Path]:
     """Return the study as one file of this kind, and its channels file."""
     path, drawn = _path(scenario, kind), study(scenario)
     if not path.exists():
-        table = pd.concat([*drawn.data.values(), drawn.covariates], axis=1)
+        table = pd.concat([*drawn.data.values(), drawn.covariates, drawn.design_columns], axis=1)
         if kind == "xlsx":
             table.to_excel(path, index=False)
         elif kind == "npy":
             np.save(path, table.to_numpy())
         elif kind == "parquet":
             table.to_parquet(path, index=False)
+        elif kind in ("sav", "dta"):
+            getattr(import_toolkit("pyreadstat", extra="stats"), f"write_{kind}")(table, str(path))
+        elif kind == "h5ad":
+            import_toolkit("anndata", extra="omics").AnnData(table.rename(index=str)).write(path)
         else:
             options = pyarrow.csv.WriteOptions(delimiter="\t" if kind == "tsv" else ",")
             pyarrow.csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), path, options)
@@ -82,7 +91,7 @@ def tall_array(rows: int) -> tuple[Floats, dict[str, list[int]]]:
     return values, _positions(study(_TALL))
 
 
-def tall_file(rows: int, kind: str) -> tuple[Path, Path]:
+def tall_file(rows: int, kind: str, gaps: float = 0.0) -> tuple[Path, Path]:
     """Write `rows` x 500 single-precision numbers in chunks. Return the file and its channels."""
     for earlier in Path().glob("tall.*"):  # each takes gigabytes
         earlier.unlink()
@@ -91,18 +100,18 @@ def tall_file(rows: int, kind: str) -> tuple[Path, Path]:
         with path.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": (rows, TALL_WIDTH)}
             np.lib.format.write_array_header_1_0(file, header)
-            for chunk in _tall_chunks(rows):
+            for chunk in _tall_chunks(rows, gaps):
                 chunk.astype("<f4", copy=False).tofile(file)
     else:
         names = [name for table in study(_TALL).data.values() for name in table.columns]
         schema = pa.schema([(name, pa.float32()) for name in names])
         with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:
-            for chunk in _tall_chunks(rows):
+            for chunk in _tall_chunks(rows, gaps):
                 writer.write_table(pa.table(list(chunk.T), schema=schema))
     return path, _channels_file(study(_TALL), path)
 
 
-def _tall_chunks(rows: int) -> Iterator[Floats]:
+def _tall_chunks(rows: int, gaps: float = 0.0) -> Iterator[Floats]:
     """Draw more subjects like those of one small study, a chunk at a time."""
     rng, drawn = np.random.default_rng(0), study(_TALL)
     latents, table = drawn.latents.to_numpy(), np.hstack(list(drawn.data.values()))
@@ -113,7 +122,8 @@ def _tall_chunks(rows: int) -> Iterator[Floats]:
     for start in range(0, rows, CHUNK_ROWS):
         count = min(CHUNK_ROWS, rows - start)
         chunk = rng.standard_normal((count, TALL_WIDTH), dtype=np.float32) * noise
-        yield chunk + rng.standard_normal((count, 10), dtype=np.float32) @ mixing
+        chunk += rng.standard_normal((count, 10), dtype=np.float32) @ mixing
+        yield np.where(rng.random(chunk.shape, np.float32) < gaps, np.nan, chunk) if gaps else chunk
 
 
 def _positions(drawn: Simulated) -> dict[str, list[int]]:
@@ -128,7 +138,9 @@ def _channels_file(drawn: Simulated, data: Path) -> Path:
     channels = _positions(drawn) if data.suffix == ".npy" else drawn.channels
     covariates = [] if drawn.covariates is None else list(drawn.covariates.columns)
     path = data.with_name(f"{data.name}.json")
-    path.write_text(json.dumps({"channels": channels, "covariates": covariates}))
+    path.write_text(
+        json.dumps({"channels": channels, "covariates": covariates, **drawn.declarations})
+    )
     return path
 
 

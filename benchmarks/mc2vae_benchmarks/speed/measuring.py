@@ -8,6 +8,7 @@ import threading
 import tracemalloc
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -37,9 +38,9 @@ class Measurer:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str], Cost] = {}
 
-    def __call__(self, name: str, folder: str) -> dict[str, Any]:
+    def __call__(self, name: str, folder: str, data: str) -> dict[str, Any]:
         os.chdir(folder)
-        case = all_cases()[name]
+        case = all_cases(Path(data) if data else None)[name]
         ours = self.cost(case.ours)
         peer = [self.cost(work) for work in case.peer]
         return {

@@ -45,6 +45,9 @@ def reader(path: Path) -> Call:
         ".npy": lambda: np.load(path),
         ".parquet": lambda: pd.read_parquet(path).to_numpy(),
         ".xlsx": lambda: pd.read_excel(path, engine="calamine").to_numpy(),
+        ".sav": lambda: import_toolkit("pyreadstat", extra="stats").read_sav(path)[0].to_numpy(),
+        ".dta": lambda: import_toolkit("pyreadstat", extra="stats").read_dta(path)[0].to_numpy(),
+        ".h5ad": lambda: import_toolkit("anndata", extra="omics").read_h5ad(path).X,
     }
     return calls.get(
         path.suffix, lambda: pyarrow.csv.read_csv(path, parse_options=text).to_pandas().to_numpy()

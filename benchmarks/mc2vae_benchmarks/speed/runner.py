@@ -26,16 +26,16 @@ LEGEND = (
 )
 
 
-def select(patterns: Sequence[str]) -> list[Case]:
+def select(patterns: Sequence[str], data: Path | None = None) -> list[Case]:
     """Return the cases that match a pattern such as `read-*`, or all if there is no pattern."""
-    cases = all_cases()
+    cases = all_cases(data)
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in cases):
             raise unknown_name("row", pattern, cases)
     return [c for c in cases.values() if any(fnmatchcase(c.name, p) for p in patterns or ["*"])]
 
 
-def time_cases(cases: Sequence[Case], out: Path) -> pd.DataFrame:
+def time_cases(cases: Sequence[Case], out: Path, data: Path | None = None) -> pd.DataFrame:
     """Return a row a case, and keep `out/speed.csv` up to date as they finish."""
     rows: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory(prefix="mc2vae-speed-") as folder:
@@ -45,7 +45,8 @@ def time_cases(cases: Sequence[Case], out: Path) -> pd.DataFrame:
                 if not child.alive:
                     child.stop()
                     child = Child(_MEASURER)
-                rows.append(_row(case, child.ask(name=case.name, folder=folder)))
+                where = {"folder": folder, "data": str(data.resolve()) if data else ""}
+                rows.append(_row(case, child.ask(name=case.name, **where)))
                 with atomic_path(out / "speed.csv") as path:
                     pd.DataFrame(rows).to_csv(path, index=False)
         finally:

@@ -1,18 +1,25 @@
 """The pieces of work that a speed case compares."""
 
+import os
 import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import mc2vae_plugin
+from mc2vae_benchmarks.scenarios.files import read_folder
 from mc2vae_benchmarks.speed import inputs, peers
 from mc2vae_benchmarks.speed.peers import Call
 from mc2vae_plugin.data.channels_file import read_channels_file
 from mc2vae_plugin.data.study import read_study
+
+_COMMAND = "from mc2vae_plugin.cli import main; main()"
 
 
 @dataclass(frozen=True)
@@ -35,8 +42,7 @@ def python(name: str, code: str) -> Work:
 
 def command(scenario: str, arguments: Callable[[], list[object]], name: str) -> Work:
     """The `mc2vae` command in a new process, start-up included."""
-    code = "from mc2vae_plugin.cli import main; main()"
-    return Work(f"mc2vae {name}", scenario, lambda: partial(_run, code, *arguments()))
+    return Work(f"mc2vae {name}", scenario, lambda: partial(_run, _COMMAND, *arguments()))
 
 
 def fit(scenario: str, name: str = "discover", times: int = 1, **options: Any) -> Work:
@@ -47,12 +53,48 @@ def fit(scenario: str, name: str = "discover", times: int = 1, **options: Any) -
     return Work(name, scenario, prepare, times)
 
 
-def fit_command(scenario: str, kind: str = "parquet", *flags: str) -> Work:
-    def arguments() -> list[object]:
-        data, channels = inputs.table_file(scenario, kind)
-        return ["discover", data, "--channels", channels, *flags]
+def quick_fit(scenario: str) -> Work:
+    return fit(scenario, "discover, bootstrap=0", bootstrap=0)
 
+
+def fit_arguments(scenario: str, kind: str, *flags: str) -> list[object]:
+    data, channels = inputs.table_file(scenario, kind)
+    return ["discover", data, "--channels", channels, *flags]
+
+
+def fit_command(scenario: str, kind: str = "parquet", *flags: str) -> Work:
+    arguments = partial(fit_arguments, scenario, kind, *flags)
     return command(scenario, arguments, " ".join(["discover", kind, *flags]))
+
+
+def first_run(scenario: str, arguments: Callable[[], list[object]], name: str) -> Work:
+    """The command with no compiled code on disk, as after an install."""
+
+    def run(given: list[object]) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            _run(_COMMAND, *given, environment=os.environ | {"NUMBA_CACHE_DIR": cache})
+
+    return Work(f"the first mc2vae {name}", scenario, lambda: partial(run, arguments()))
+
+
+def real(folder: Path, method: str) -> Work:
+    """A whole `discover` call on a real set's table, once that is in memory."""
+
+    def prepare() -> Call:
+        given = read_folder(folder, {}).inputs
+        given["data"] = pd.read_csv(given["data"])
+        return partial(mc2vae_plugin.discover, **given, method=method)
+
+    return Work(f'method="{method}"', folder.name, prepare)
+
+
+def real_command(folder: Path) -> Work:
+    def arguments() -> list[object]:
+        covariates = read_folder(folder, {}).inputs.get("covariates", [])
+        flags = [part for name in covariates for part in ("--covariate", name)]
+        return ["discover", folder / "data.csv", "--channels", folder / "channels.json", *flags]
+
+    return command(folder.name, arguments, "discover")
 
 
 def toolkit(name: str, scenario: str, times: int = 1) -> Work:
@@ -69,7 +111,8 @@ def read(scenario: str, kind: str) -> Work:
 
 
 def bare_read(scenario: str, kind: str) -> Work:
-    library = {"npy": "NumPy", "xlsx": "calamine"}.get(kind, "Arrow")
+    library = {"npy": "NumPy", "xlsx": "calamine", "h5ad": "anndata"}.get(kind, "Arrow")
+    library = "pyreadstat" if kind in ("sav", "dta") else library
     return Work(
         f"{library}'s {kind} reader",
         scenario,
@@ -129,12 +172,12 @@ def tall_gram(rows: int) -> Work:
     return Work("X.T @ X", f"{rows} rows", prepare)
 
 
-def stream_command(rows: int, kind: str) -> Work:
+def stream_command(rows: int, kind: str, gaps: float) -> Work:
     def arguments() -> list[object]:
-        data, channels = inputs.tall_file(rows, kind)
+        data, channels = inputs.tall_file(rows, kind, gaps)
         return ["discover", data, "--channels", channels]
 
-    return command(f"{rows} rows", arguments, f"discover {kind}")
+    return command(f"{rows} rows{f', {gaps:.0%} gaps' * bool(gaps)}", arguments, f"discover {kind}")
 
 
 def stream_gram(rows: int, kind: str) -> Work:
@@ -146,11 +189,12 @@ def stream_gram(rows: int, kind: str) -> Work:
     )
 
 
-def _run(code: str, *arguments: object) -> None:
+def _run(code: str, *arguments: object, environment: Mapping[str, str] | None = None) -> None:
     done = subprocess.run(
         [sys.executable, "-P", "-c", code, *map(str, arguments)],
         stdin=subprocess.DEVNULL,
         capture_output=True,
+        env=environment,
     )
     if done.returncode:
         last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

@@ -23,13 +23,14 @@ _TREND = 0.7
 def shifted_blocks(model: MultiChannelVAE, sample: Batch, names: list[str]) -> pd.DataFrame:
     """Return the latents whose mean differs between blocks, with the share of variance between.
 
-    The covariates, and whatever the table is sorted by, are allowed for.
+    The covariates are allowed for, and so is whatever the table is sorted by. That may be the lack
+    of a channel, since a join puts the subjects of its first table first.
     """
     group = sample.design.group
     rows = np.arange(len(sample)) if group is None else np.unique(group, return_index=True)[1]
     sample = sample.take(np.sort(rows)[:: -(-len(rows) // _MOST_ROWS)])
     scores, _, c = latent_scores(model, sample)
-    values = _centred(np.hstack([scores, *sample.channels.values()]))
+    values = _centred(np.hstack([scores, np.isnan(scores), *sample.channels.values()]))
     keys = (np.diff(values, axis=0) ** 2).sum(axis=0) < 2 * _SORTED * (values**2).sum(axis=0)
     known = np.column_stack([np.ones(len(c)), c, values[:, keys]])
     blocks = np.eye(_BLOCKS)[np.arange(len(c)) * _BLOCKS // len(c)]
