@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,22 +58,24 @@ class Covariates:
         fixed = [j for j, kind in declared.types.items() if kind != "categorical"]
         fixed += [len(sample.block.labels) - 1] if self.design.conditions else []
         free = np.flatnonzero(~np.isin(scale.sources, fixed))
-        selection = ForwardSelection(z, responses, scale.sources, self.design.take(self.rows))
-        numbered = []
+        curved, numbered = {}, []
         for k, (centre, spread) in zip(free.tolist(), scale.units.T[free], strict=True):
             seen = z[~np.isnan(z[:, k]), k]
             if len(values := centre + spread * np.unique(seen)) > 2:
-                selection.offer_curves(k, -centre / spread, 1 / spread)
+                curved[k] = centre, spread
                 whole = np.allclose(values, np.rint(values), rtol=0, atol=1e-6)
-                numbered += [k] if whole and len(values) <= min(MAX_SITES, len(seen) // 2) else []
-        selection.run(free)
+                if whole and len(values) <= min(MAX_SITES, len(seen) // 2):
+                    numbered.append(k)
+        design = self.design.take(self.rows)
+        select = partial(ForwardSelection, z, responses, scale.sources, design, curved)
         # Whole numbers that no simple curve follows are the names of groups, such as sites.
-        if groups := [int(scale.sources[k]) for k in numbered if selection.levels_differ(k)]:
+        if numbered and (uneven := list(filter(select(free[:0]).levels_differ, numbered))):
+            groups = scale.sources[uneven].tolist()
             types = declared.types | dict.fromkeys(groups, "categorical")
             codes = [code[:2] for code in sample.codes if code.column in groups]
             declared = Declared(types, with_codes(declared.missing, codes))
             return replace(self, declared=declared)._fitted_to(responses)
-        if not selection.terms:
+        if not (selection := select(free)).terms:
             return sample
         terms = Terms(np.array(selection.terms), np.array(selection.weights))
         scale, remarks = replace(scale, steps=(*scale.steps, terms)), dict(scale.remarks)

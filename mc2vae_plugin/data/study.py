@@ -25,7 +25,7 @@ from mc2vae_plugin.data.design_columns import (
 )
 from mc2vae_plugin.data.grouping import Selection, find_covariates, group_columns, select_rest
 from mc2vae_plugin.data.layout import COVARIATE_TABLE, AlignedColumns, Tables, open_input
-from mc2vae_plugin.data.preparation import learn_channels, notes_on
+from mc2vae_plugin.data.learning import learn_channels, notes_on
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS

@@ -6,11 +6,11 @@ some channel's leading components than chance would.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, diags_array
 from scipy.special import chdtri, fdtrc
 
 from mc2vae_plugin.arrays import Floats, Ints
@@ -27,16 +27,16 @@ _MOST_TERMS = 40
 
 
 class _Candidates:
-    """Terms with (terms, bins) `values`, where the sparse (bins, n) `bins` holds rows' weights."""
+    """Terms, with their values on each row, or on each of the `bins` that the rows fall in."""
 
     def __init__(
-        self, terms: list[Term], values: Floats, bins: csr_array, fit: "ForwardSelection"
+        self, terms: list[Term], values: Floats, bins: Ints | None, fit: "ForwardSelection"
     ) -> None:
-        sizes, gaps = bins.sum(axis=1), np.isnan(values)
-        values[gaps] = 0
+        sizes = fit.weight if bins is None else np.bincount(bins, fit.weight)
+        values[gaps := np.isnan(values)] = 0
         values -= (values @ sizes / (~gaps @ sizes + 1e-9))[:, None]
         values[gaps] = 0
-        self.terms, self.values, self.bins = terms, values, bins
+        self.terms, self.values, self.bins, self.weight = terms, values, bins, fit.weight
         searches = Counter(term.search for term in terms)
         #: A cut that was searched for pays for the search.
         self.tries = np.array([searches[term.search] for term in terms])
@@ -47,13 +47,27 @@ class _Candidates:
 
     def project(self, v: Floats) -> Floats:
         """Return the (terms, k) weighted inner products with the rows of v, which is (k, n)."""
-        return np.asarray(self.values @ (self.bins @ v.T))
+        if self.bins is None:
+            return np.asarray(self.values @ (self.weight * v).T)
+        return self.values @ np.array([np.bincount(self.bins, self.weight * row) for row in v]).T
 
 
 class ForwardSelection:
-    """The weighted regression of `responses` (n, r) on covariates `z` (n, q) and their terms."""
+    """The weighted regression of `responses` (n, r) on covariates `z` (n, q) and their terms.
 
-    def __init__(self, z: Floats, responses: Floats, source: Ints, design: RowDesign) -> None:
+    The terms that earn their place are chosen among curves in the `curved` columns, which come
+    with their means and deviations, and products of the `interacting` ones.
+    """
+
+    def __init__(
+        self,
+        z: Floats,
+        responses: Floats,
+        source: Ints,
+        design: RowDesign,
+        curved: Mapping[int, tuple[float, float]],
+        interacting: Ints,
+    ) -> None:
         #: `source` holds the user's column behind each working column.
         self.columns, self.source = list(np.ascontiguousarray(z.T)), source.tolist()
         self.weight = np.ones(len(z)) if design.weight is None else design.weight
@@ -65,34 +79,12 @@ class ForwardSelection:
         self.basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ filled  # (k, n), orthonormal
         self.residuals = responses.T - (self.basis * self.weight @ responses).T @ self.basis
         self.squares = self.residuals**2 @ self.weight + 1e-9
-        self.strength = np.abs(weighted[1:] @ responses).max(axis=1)
         #: The chosen terms, and their weights as in `Terms`.
         self.terms: list[Term] = []
         self.weights: list[Floats] = []
-        self._pools: list[_Candidates] = []
-
-    def offer_curves(self, j: int, zero: float, unit: float) -> None:
-        """Offer column j's own terms, screened on its quantile bins. Its x = (z - zero) / unit."""
-        order = np.argsort(self.columns[j])[: np.sum(~np.isnan(self.columns[j]))]
-        ranked, n = self.columns[j][order], len(order)
-        starts = np.flatnonzero(np.diff(ranked, prepend=-np.inf))
-        if len(starts) > _BINS:
-            starts = np.unique(np.searchsorted(ranked, ranked[np.arange(_BINS) * n // _BINS]))
-        inner = starts[(starts >= _SIDE) & (starts <= n - _SIDE)]
-        cuts = ((ranked[inner - 1] + ranked[inner]) / 2).tolist()
-        terms = [Term(SQUARE, j, j), Term(CUBE, j, j)]
-        if (lowest := (ranked[0] - zero) / unit) > -1e-9:  # log(x) or, if x can be 0, log(x + 1)
-            terms.append(Term(LOG, j, j, ranked[0], zero - unit * (lowest < 1e-9)))
-        terms += [Term(STEP, j, j, cut) for cut in cuts]
-        terms += [Term(CAP, j, j, cut) for cut in cuts[:: 1 + len(cuts) // 20]]
-        means = np.add.reduceat(ranked, starts) / np.diff(starts, append=n)
-        values = np.array([term.evaluate(means, means) for term in terms])
-        bins = csr_array((self.weight[order], order, [*starts, n]), (len(starts), len(self.weight)))
-        self._pools.append(_Candidates(terms, values, bins, self))
-
-    def run(self, interacting: Ints) -> None:
-        """Add the terms that earn their place: curves on offer, and products of these columns."""
-        strongest = sorted(interacting[np.argsort(-self.strength[interacting])[:_INTERACTING]])
+        self._pools = [self._curves(j, *units) for j, units in curved.items()]
+        strength = np.abs(weighted[1:] @ responses).max(axis=1)[interacting]
+        strongest = sorted(interacting[np.argsort(-strength)[:_INTERACTING]])
         self._offer_products(list(combinations(strongest, 2)))
         while len(self.terms) < min(_MOST_TERMS, self._freedom // 10) and (best := self._best()):
             if (term := self._add(*best)) and term.form != PRODUCT:
@@ -123,10 +115,31 @@ class ForwardSelection:
     def _freedom(self) -> int:
         return len(self.weight) - len(self.basis) - 1
 
+    def _curves(self, j: int, centre: float, spread: float) -> _Candidates:
+        """Return column j's own terms, which are screened on its quantile bins."""
+        z = self.columns[j]
+        ranked = np.sort(z[~np.isnan(z)])
+        n = len(ranked)
+        starts = np.flatnonzero(np.diff(ranked, prepend=-np.inf))
+        if len(starts) > _BINS:
+            starts = np.unique(np.searchsorted(ranked, ranked[np.arange(_BINS) * n // _BINS]))
+        inner = starts[(starts >= _SIDE) & (starts <= n - _SIDE)]
+        cuts = ((ranked[inner - 1] + ranked[inner]) / 2).tolist()
+        terms = [Term(SQUARE, j, j), Term(CUBE, j, j)]
+        if (lowest := centre + spread * ranked[0]) > -1e-9:  # log(x) or, if x can be 0, log(x + 1)
+            terms.append(Term(LOG, j, j, ranked[0], -(centre + (lowest < 1e-9)) / spread))
+        terms += [Term(STEP, j, j, cut) for cut in cuts]
+        terms += [Term(CAP, j, j, cut) for cut in cuts[:: 1 + len(cuts) // 20]]
+        bins = np.searchsorted([*ranked[starts[1:]], np.inf], z, "right")  # gaps have the last
+        means = np.bincount(bins, z) / np.bincount(bins)
+        values = np.array([term.evaluate(means, means) for term in terms])
+        values[:, np.isnan(means)] = np.nan
+        return _Candidates(terms, values, bins, self)
+
     def _offer_products(self, pairs: list[tuple[int, int]]) -> None:
         if terms := [Term(PRODUCT, a, b) for a, b in pairs if self.source[a] != self.source[b]]:
             values = np.array([self.columns[term.a] * self.columns[term.b] for term in terms])
-            self._pools.append(_Candidates(terms, values, diags_array(self.weight), self))
+            self._pools.append(_Candidates(terms, values, None, self))
 
     def _ratio(self, explained: Floats) -> Floats:
         """Return twice the log likelihood ratio, given what a term explains of each response."""

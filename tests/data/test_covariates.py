@@ -97,7 +97,9 @@ def test_levels_differ_by_the_textbook_test_of_lack_of_fit(shift, rng):
     by_line = ((y - np.polyval(np.polyfit(code, y, 1), code)) ** 2).sum()
     chance = stats.f.sf((by_line - within) / 2 / (within / 116), 2, 116)
     z = stats.zscore(code)
-    selection = ForwardSelection(z[:, None], y[:, None], np.arange(1), RowDesign())
+    selection = ForwardSelection(
+        z[:, None], y[:, None], np.arange(1), RowDesign(), {}, np.arange(0)
+    )
     assert selection.levels_differ(0) == (chance < 0.01)
 
 

@@ -90,9 +90,10 @@ def _bic(correlation: Floats, n: int, fixed: Floats, k: int) -> float:
     p, d = fixed.shape
     noise, variance = 1 / np.linalg.inv(correlation).diagonal(), 0.1 / np.mean(fixed**2 if d else 1)
     for _ in range(40):
-        rest = np.diag(noise) + variance * fixed @ fixed.T
-        root = np.linalg.cholesky(rest)
-        whiten = np.linalg.inv(root)
+        # The inverse square root of diag(noise) + variance * fixed @ fixed.T
+        u = fixed * np.sqrt(variance / noise)[:, None]
+        length = np.sqrt(1 + np.vdot(u, u))
+        whiten = (np.eye(p) - u @ u.T / (length * (length + 1))) / np.sqrt(noise)
         values, vectors = np.linalg.eigh(whiten @ correlation @ whiten.T)
         values[: p - k] = 1
         whiten = (vectors / np.sqrt(np.maximum(values, 1))).T @ whiten
@@ -100,7 +101,7 @@ def _bic(correlation: Floats, n: int, fixed: Floats, k: int) -> float:
         seen = precision @ correlation @ precision
         # At the optimum, each variance's two terms of the gradient are equal.
         change = seen.diagonal() / precision.diagonal()
-        growth = np.sum(fixed * (seen @ fixed)) / np.sum(fixed * (precision @ fixed)) if d else 1
+        growth = np.vdot(fixed, seen @ fixed) / np.vdot(fixed, precision @ fixed) if d else 1
         noise, variance = np.maximum(noise * change, 1e-6), variance * growth
         # The step would lower the deviance by about this, and later ones by less.
         if n * (np.sum((change - 1) ** 2) + (growth - 1) ** 2) < 1e-3:

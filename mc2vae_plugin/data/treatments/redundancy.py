@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import qr
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
@@ -141,13 +142,9 @@ def _slack(values: Floats) -> float:
 
 def _eliminate(null: Floats, lacking: Floats, least: float) -> list[tuple[int, Ints]]:
     """Choose a column to drop for each null vector. Return each with those that it depends on."""
-    targets, rest = [], null.copy()
-    for _ in range(null.shape[1]):
-        # Of two equal columns, the one with more gaps goes.
-        leverage = np.round((rest**2).sum(axis=1) * (1 + 1e-3 * lacking), 9)
-        target = len(leverage) - 1 - int(leverage[::-1].argmax())
-        targets.append(target)
-        rest -= np.outer(rest @ rest[target], rest[target]) / (rest[target] @ rest[target])
+    # Pivoting takes the largest weight left. Of equal columns, that with more gaps or the later.
+    preference = 1 + 1e-3 * lacking + 1e-9 * np.arange(len(null))
+    targets = qr(null.T * preference, mode="r", pivoting=True)[1][: null.shape[1]].tolist()
     solved = null @ np.linalg.inv(null[targets])
     solved[targets] = 0
     return [(t, np.flatnonzero(np.abs(solved[:, k]) > least)) for k, t in enumerate(targets)]
