@@ -83,8 +83,10 @@ class Block:
         if fitted is None and self.name is None:
             coded = (j for j, c in zip(places, columns, strict=True) if _numbers_groups(table, c))
             types = dict.fromkeys(map(int, coded), "categorical") | types
-        categories = [j for j, kind in types.items() if kind == "categorical"] + list(fitted or ())
-        parsed = ~table.numeric[columns] | np.isin(places, categories)
+        categories = {j for j, kind in types.items() if kind == "categorical"}.union(fitted or ())
+        parsed = ~table.numeric[columns]
+        if categories:
+            parsed |= np.isin(places, list(categories))
         for j, column in zip(places[parsed].tolist(), columns[parsed].tolist(), strict=True):
             given = (table.column(column), table.decimal, declared.missing_in(j))
             if fitted is None:

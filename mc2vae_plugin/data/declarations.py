@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, product
 from numbers import Real
 from typing import Any
 
@@ -62,43 +63,34 @@ def read_declarations(
 
     A key of `missing` or `column_types` is a column, a pattern or a channel.
     """
-    if column_types is not None and not isinstance(column_types, Mapping):
+    if not isinstance(column_types, Mapping | None):
         raise InputError('column_types must map names to types, as in {"site": "categorical"}.')
-    labels = [*channels.values(), covariates]
-    declared = [Declared() for _ in labels]
-    if missing is not None and not isinstance(missing, Mapping):
-        for block in declared:
-            block.missing.update(dict.fromkeys(_codes(missing)))
-        missing = None
-    names = [Names(columns) for columns in labels] if missing or column_types else []
+    by_key = missing if isinstance(missing, Mapping) else {}
+    everywhere = [] if isinstance(missing, Mapping) else _codes(missing)
+    labels: dict[Any, Sequence[Hashable]] = {**channels, None: covariates}
+    declared = {block: Declared(missing=dict.fromkeys(everywhere)) for block in labels}
+    names = {block: Names(labels[block]) for block in labels if by_key or column_types}
 
     def targets(key: Any, option: str) -> list[tuple[Declared, list[int]]]:
         if str(key) in channels:
-            k = list(channels).index(str(key))
-            return [(declared[k], list(range(len(labels[k]))))]
-        found = [columns.find(key) or columns.glob(key) for columns in names]
-        if not any(found):
-            known = [*channels, *(label for columns in labels for label in columns)]
-            raise InputError(
-                f"{option} names {key!r}, which is no channel, column of a channel or covariate. "
-                f"{suggestion(key, known)}"
-            )
-        return [(block, columns) for block, columns in zip(declared, found, strict=True) if columns]
+            return [(declared[str(key)], list(range(len(channels[str(key)]))))]
+        found = {block: columns.find(key) or columns.glob(key) for block, columns in names.items()}
+        if not any(found.values()):
+            hint = suggestion(key, chain(channels, *labels.values()))
+            raise InputError(f"{option} names {key!r}, which is no channel or used column. {hint}")
+        return [(declared[block], columns) for block, columns in found.items() if columns]
 
-    for key, codes in (missing or {}).items():
-        for block, columns in targets(key, "missing"):
-            for code in _codes(codes):
-                block.missing[code] = [*(block.missing.get(code) or []), *columns]
+    for key, codes in by_key.items():
+        for (block, columns), code in product(targets(key, "missing"), _codes(codes)):
+            block.missing[code] = [*(block.missing.get(code) or []), *columns]
     # A column's own entry overrides its channel's.
     for key, kind in sorted((column_types or {}).items(), key=lambda e: str(e[0]) not in channels):
         if kind not in COLUMN_TYPES:
-            raise InputError(
-                f"column_types gives {key!r} the unknown type {kind!r}. "
-                f"{suggestion(kind, COLUMN_TYPES)}"
-            )
+            hint = suggestion(kind, COLUMN_TYPES)
+            raise InputError(f"column_types gives {key!r} the unknown type {kind!r}. {hint}")
         for block, columns in targets(key, "column_types"):
             block.types.update(dict.fromkeys(columns, str(kind)))
-    return dict(zip(channels, declared, strict=False)), declared[-1]
+    return {name: declared[name] for name in channels}, declared[None]
 
 
 def _codes(codes: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Decide which columns form which channel, and which are covariates."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations, groupby
@@ -45,7 +46,9 @@ def select(
 
 def select_rest(name: str, table: Table, taken: Iterable[int] = ()) -> Selection:
     """Select every column that is neither taken nor a label for the rows."""
-    columns = np.delete(np.arange(len(table.labels)), [*table.row_labels, *table.keys, *taken])
+    columns = np.arange(len(table.labels))
+    if skipped := [*table.row_labels, *table.keys, *taken]:
+        columns = np.delete(columns, skipped)
     return Selection(name, columns, [table.labels[j] for j in columns.tolist()])
 
 
@@ -175,8 +178,8 @@ def _locate(
         if others or len(tables[name].labels) != len(items) or not any(items):
             raise InputError(f"The mask of channel {channel!r} fits no table. List its columns.")
         return [(name, j) for j, chosen in enumerate(items) if chosen]
-    if not 0 < len(items) == len(set(map(str, items))):
-        raise InputError(f"Channel {channel!r} lists no column, or one twice. List each one once.")
+    if twice := [text for text, count in Counter(map(str, items)).items() if count > 1]:
+        raise InputError(f"Channel {channel!r} lists column {twice[0]!r} twice. List it once.")
     places = []
     for item in items:
         hits = {n: js for n, t in tables.items() if (js := _matches(t, item, reserved[n]))}
@@ -194,6 +197,8 @@ def _locate(
         if len(hits) > 1 and not isinstance(item, str):
             raise InputError(f"{asks}, which fits {listing(hits)}. Name the channel after one.")
         places += [(name, j) for name, columns in hits.items() for j in columns]
+    if not places:
+        raise InputError(f"Channel {channel!r} lists no columns. Name some, or leave it out.")
     # Each table's columns stay together, so that it is read once.
     order = list(dict.fromkeys(name for name, _ in places))
     return sorted(places, key=lambda place: order.index(place[0]))

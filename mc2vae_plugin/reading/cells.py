@@ -89,74 +89,69 @@ def read_column(
 ) -> tuple[Floats, Categories | None]:
     """Return a column as floats, with its categories if it has any.
 
-    `missing` holds folded spellings, and `decimal` is the file's decimal mark: "" if it is
-    unknown, "?" if even a point is in doubt. With `categorical=None`, the cells decide.
-    Among categories, those of `GAP_WORDS` that are in `keep` are categories too.
+    `missing` holds folded spellings, and `decimal` is the file's mark. With `categorical=None`,
+    the cells decide. Among categories, those of `GAP_WORDS` that are in `keep` are categories too.
     """
-    if values.dtype.kind == "c":
-        raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
-    ordered = False
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        cells, distinct = values.cat.codes.to_numpy(), values.cat.categories.tolist()
-        categorical, ordered = categorical is not False, bool(values.dtype.ordered)
-    else:
-        cells, distinct = _factorize(values, where)
-    codes = [getattr(value, "code", value) for value in distinct]
-    texts = [cell_text(value) for value in distinct]
-    folded = list(map(fold, texts))
-    sizes = np.bincount(cells + 1, minlength=len(texts) + 1)[1:]
-    given = [
-        k
-        for k, text in enumerate(folded)
-        if text not in _BLANKS and text not in missing and (sizes[k] or ordered)
-        if codes[k] is distinct[k] or fold(cell_text(codes[k])) not in missing
-    ]
+    cells, distinct = _factorize(values, where)
+    ordered = bool(getattr(values.dtype, "ordered", False))
+    if categorical is None and isinstance(values.dtype, pd.CategoricalDtype):
+        categorical = True
+    sizes = np.bincount(cells + 1, minlength=len(distinct) + 1)[1:]
+    # Below, k is a position among the distinct values.
+    texts = list(map(cell_text, distinct))
+    folded, gaps = list(map(fold, texts)), _BLANKS.union(missing)
+    given = [k for k, text in enumerate(folded) if text not in gaps and (sizes[k] or ordered)]
+    labels = {k: value for k, value in enumerate(distinct) if isinstance(value, ValueLabel)}
+    given = [k for k in given if k not in labels or fold(cell_text(labels[k].code)) not in missing]
     present = [k for k in given if folded[k] not in GAP_WORDS]
     # The extra last entry serves the gaps, which `cells` marks with -1.
-    lookup = np.full(len(texts) + 1, np.nan)
-    if not categorical:
-        telling = [
-            k for k in present if folded[k] not in _NOT_NUMBERS or codes[k] is not distinct[k]
-        ]
-        words = [k for k in telling if not is_number(cell_text(codes[k]))]
-        if not words and (telling or categorical is False):
-            lookup[telling] = numbers = parse_numbers([codes[k] for k in telling], where, decimal)
-            unsure = [texts[k] for k in present if folded[k] in _NOTHING and k not in telling]
-            if unsure and min(numbers, default=0) > 0:
-                raise InputError(
-                    f"{where} holds {unsure[0]!r}, which could be a gap or a value below all the "
-                    f"others. Write its number, or declare it with missing={unsure[:1]}."
-                )
-            return lookup[cells], None
-        mostly_numbers = 2 * len(words) < len(telling)
-        if mostly_numbers or 2 * sizes[words].sum() < sizes[telling].sum() or categorical is False:
+    lookup = np.full(len(distinct) + 1, np.nan)
+    telling = [k for k in present if folded[k] not in _NOT_NUMBERS or k in labels]
+    codes = [labels[k].code if k in labels else distinct[k] for k in telling]
+    if not categorical and _are_numbers(codes, sizes[telling], where, categorical is False):
+        lookup[telling] = numbers = parse_numbers(codes, where, decimal)
+        unsure = [texts[k] for k in present if folded[k] in _NOTHING and k not in labels]
+        if unsure and min(numbers, default=0) > 0:
             raise InputError(
-                f"{where} holds numbers but also {listing(texts[k] for k in words)}. Correct "
-                "those cells, declare them in missing=, or, if the column is a category, say "
-                "so in column_types=."
+                f"{where} holds {unsure[0]!r}, which could be a gap or a value below all the "
+                f"others. Write its number, or declare it with missing={unsure[:1]}."
             )
+        return lookup[cells], None
     others = [texts[k] for k in present]
     for k in (k for k in given if folded[k] in GAP_WORDS and sizes[k]):
-        if set(map(fold, others)) <= _PAIRS or all(map(is_number, others)):
-            continue
-        fits_in = _fits_in(texts[k], others)
-        if (folded[k] in keep and not ordered) or (fits_in and categorical):
+        if _is_category(texts[k], others, where, categorical, () if ordered else keep):
             present = sorted([*present, k])
-        elif fits_in:
-            raise InputError(
-                f"{where} holds {texts[k]!r} beside {listing(others, 3)}. If it is a gap, declare "
-                f'it with missing={[texts[k]]}, and if not, declare the column "categorical".'
-            )
     levels, lookup[present] = _levels([distinct[k] for k in present], ordered)
     return lookup[cells], Categories(levels, ordered) if levels else None
 
 
-def _fits_in(word: str, others: Sequence[str]) -> bool:
-    """Say whether a word for a gap looks like one of a column's categories."""
+def _are_numbers(values: Sequence[Any], sizes: Ints, where: str, required: bool) -> bool:
+    """Say whether distinct values are numbers, and refuse a few words among numbers."""
+    words = [k for k, value in enumerate(values) if not is_number(cell_text(value))]
+    if words and (required or 2 * len(words) < len(values) or 2 * sizes[words].sum() < sizes.sum()):
+        raise InputError(
+            f"{where} holds numbers but also {listing(cell_text(values[k]) for k in words)}. "
+            "Correct those cells, declare them in missing=, or call it a category in column_types=."
+        )
+    return not words and (required or len(values) > 0)
+
+
+def _is_category(
+    word: str, others: Sequence[str], where: str, declared: bool | None, keep: Collection[str]
+) -> bool:
+    """Say whether one of `GAP_WORDS` is a category, and refuse it if it could be either."""
+    if set(map(fold, others)) <= _PAIRS or all(map(is_number, others)):
+        return False
+    fits_in = len(others) == 1 and word != "NULL"
     if word == "NA":
         genotypes = all(re.fullmatch(r"[ACGT]{2}|AB|BB", other) for other in others)
-        return not genotypes and all(re.fullmatch(r"[A-Z]{2,5}", other) for other in others)
-    return len(others) == 1 and word != "NULL"
+        fits_in = not genotypes and all(re.fullmatch(r"[A-Z]{2,5}", other) for other in others)
+    if fits_in and not (declared or fold(word) in keep):
+        raise InputError(
+            f"{where} holds {word!r} beside {listing(others, 3)}. If it is a gap, declare it with "
+            f'missing={[word]}, and if not, declare the column "categorical".'
+        )
+    return fits_in or fold(word) in keep
 
 
 def level_key(value: object) -> str:
@@ -167,15 +162,17 @@ def level_key(value: object) -> str:
 
 
 def _factorize(values: "pd.Series[Any]", where: str) -> tuple[Ints, list[Any]]:
+    if values.dtype.kind == "c":
+        raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.codes.to_numpy(), values.cat.categories.tolist()
     try:
         cells, distinct = pd.factorize(values)
         if not all(map(is_single, distinct[:1])):
             raise TypeError
     except (TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"{where} holds arrays, lists or other objects in its cells. Give each value its own "
-            "column, as np.stack(column) does."
-        ) from error
+        remedy = "Give each value its own column, as np.stack(column) does."
+        raise InputError(f"{where} holds arrays or lists in its cells. {remedy}") from error
     return cells, distinct.tolist()
 
 

@@ -31,6 +31,9 @@ def read_parquet(path: Path) -> Table:
     # Not pandas.read_parquet, whose scanner takes gigabytes for 30,000 short columns.
     with pq.ParquetFile(path, pre_buffer=False) as file:
         keys = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        # A range is kept in the metadata alone, and is stale once rows have been appended.
+        spans = [len(range(k["start"], k["stop"], k["step"])) for k in keys if isinstance(k, dict)]
+        keys = keys if spans in ([], [file.metadata.num_rows]) else []
         if file.metadata.num_rows * file.metadata.num_columns > SMALL_CELLS:
             return ParquetTable(path, file, keys)
         return Table(file.read(use_threads=False).to_pandas(use_threads=False), bool(keys))

@@ -59,7 +59,7 @@ class Table:
         if frame is not None:
             # Beside two-level labels, pandas files a plain column under (name, "").
             self.labels = [x[0] if is_pair(x) and x[1] == "" else x for x in frame.columns.tolist()]
-            self.numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
+            self.numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
             if frame.size <= SMALL_CELLS and self.numeric.all():
                 self._cells = frame.to_numpy(float)
 
@@ -123,9 +123,11 @@ class Table:
     @cached_property
     def label_columns(self) -> dict[int, list[Any]]:
         """The first cells of the columns that could label rows: words or whole numbers."""
+        if not self.named:
+            return {}
         # Ids are kept near either end. In a sequential file, each column costs a decoding.
-        edge, outer = 10 if self.sequential else 100, np.arange(len(self.labels) * self.named)
-        outer = np.union1d(outer[:edge], outer[-edge:])
+        edge, outer = 10 if self.sequential else 100, np.arange(len(self.labels))
+        outer = outer[(outer < edge) | (outer >= len(outer) - edge)]
         numeric, text = outer[self.numeric[outer]], outer[~self.numeric[outer]]
         heads = {j: self.column(j).dropna().iloc[:GLANCE].tolist() for j in text.tolist()}
         heads = {j: head for j, head in heads.items() if all(map(is_single, head))}
@@ -171,7 +173,7 @@ def is_default(index: pd.Index) -> bool:
 
 def pick(cells: Any, columns: Ints, rows: Rows) -> Numbers:
     """Return rows and columns of a frame or an array, as a view where that is possible."""
-    adjacent = len(columns) and (np.diff(columns) == 1).all()
+    adjacent = len(columns) and (columns[1:] - columns[:-1] == 1).all()
     across = slice(int(columns[0]), int(columns[-1]) + 1) if adjacent else columns
     if isinstance(cells, pd.DataFrame):
         if isinstance(rows, slice):  # a slice comes first, as it copies nothing

@@ -5,6 +5,8 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -195,6 +197,15 @@ def test_a_large_study_streams_every_row_on_the_samples_scale(kind, rng, tmp_pat
         streamed_rows = np.vstack([batch.channels[name] for batch in batches])
         assert_allclose(schema.restore(name, streamed_rows), x[:, columns])
     assert np.isin(cohort.sample.channels["b"].round(9), streamed_rows.round(9)).all()
+
+
+@pytest.mark.parametrize("small", [0, 10**6])
+def test_rows_appended_to_parquet_outgrow_its_saved_range(small, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(streamed, "SMALL_CELLS", small)
+    whole = pa.table(table.assign(id=np.arange(100, 160)))
+    first = pa.table(whole.to_pandas()[:25])
+    pq.write_table(whole.replace_schema_metadata(first.schema.metadata), tmp_path / "a.parquet")
+    assert read_study(tmp_path / "a.parquet", GLOBS)[0].index.tolist() == list(range(100, 160))
 
 
 def test_channels_file_gives_the_arguments_of_discover(tmp_path):
