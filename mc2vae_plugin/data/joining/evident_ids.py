@@ -132,7 +132,7 @@ def _refuse_other_order(tables: Mapping[str, Table]) -> None:
     for pair in combinations(bare, 2):
         shared = labels[pair[0]] & labels[pair[1]]
         # Tables that have most names in common may hold ranks, which differ only in order.
-        few = len(shared) <= _MOST_IDS and all(shared < labels[name] for name in pair)
+        few = 0 < len(shared) <= _MOST_IDS and all(shared < labels[name] for name in pair)
         for label in sorted(shared, key=str) if few else ():
             a, b = comparable([pd.Index(bare[n].column(bare[n].labels.index(label))) for n in pair])
             moved = not a.equals(b) and a.sort_values().equals(b.sort_values())
