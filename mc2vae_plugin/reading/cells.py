@@ -131,7 +131,8 @@ def _are_numbers(values: Sequence[Any], sizes: Ints, where: str, required: bool)
     if words and (required or 2 * len(words) < len(values) or 2 * sizes[words].sum() < sizes.sum()):
         raise InputError(
             f"{where} holds numbers but also {listing(cell_text(values[k]) for k in words)}. "
-            "Correct those cells, declare them in missing=, or call it a category in column_types=."
+            "Correct those cells, declare them in missing=, or, if the column is a category, say "
+            "so in column_types=."
         )
     return not words and (required or len(values) > 0)
 
