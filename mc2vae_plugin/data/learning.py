@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import Block
@@ -93,12 +93,11 @@ def learn(survey: ColumnSurvey, ranked: Bools | bool = False) -> ScaledSample:
         # One subject who is far out in two columns would make them look like copies.
         linear = ColumnStats(np.where((x < bounds[0]) | (x > bounds[1]), np.nan, x))
         far = stats.count - linear.count
-    rebuild, dropped = _prune(survey, linear)
-    kept = ~np.isin(np.arange(len(kinds)), list(dropped))
+    kept, rebuild, dropped = _prune(survey, linear)
     tailed = kept & (kinds == "") & np.isfinite(bounds[0])
     bounds, far = np.where(tailed, bounds, _OPEN), far * tailed
 
-    reshapes = _fit_reshapes(survey, np.where(kept, kinds, ""))
+    reshapes = _fit_reshapes(survey, kinds, kept)
     for step in [Tails(bounds), *reshapes] if far.any() else reshapes:
         x = step.forward(x)
     final = stats if x is stats.x else ColumnStats(x)
@@ -119,8 +118,10 @@ def learn(survey: ColumnSurvey, ranked: Bools | bool = False) -> ScaledSample:
     return ScaledSample(survey.block, scale, values, before, *seen)
 
 
-def _prune(survey: ColumnSurvey, linear: ColumnStats) -> tuple[Rebuild | None, dict[int, str]]:
-    """Return how to rebuild the redundant columns, and why each column that goes does."""
+def _prune(
+    survey: ColumnSurvey, linear: ColumnStats
+) -> tuple[Bools, Rebuild | None, dict[int, str]]:
+    """Return the columns to keep, how to rebuild the redundant ones, and why each other goes."""
     usable, counted = linear.varies & (linear.count >= _MIN_OBSERVED), survey.kinds == "counts"
     if counted.any():
         usable &= ~counted | ((linear.x > 0).sum(axis=0) >= _MIN_NONZERO)
@@ -132,20 +133,21 @@ def _prune(survey: ColumnSurvey, linear: ColumnStats) -> tuple[Rebuild | None, d
     usable[[relation.target for relation in relations]] = False
     relations += find_combinations(linear.z, linear.gaps, usable, bool(survey.columns.channel))
     for relation in relations:
+        usable[relation.target] = False
         sources = dict.fromkeys(survey.columns.labels[j] for j in survey.source[relation.sources])
         kind = "duplicate" if len(relation.sources) == 1 else "linear combination"
         dropped[relation.target] = f"{kind} of {listing(sources)}"
-    return Rebuild.fit(relations, linear) if relations else None, dropped
+    return usable, Rebuild.fit(relations, linear) if relations else None, dropped
 
 
-def _fit_reshapes(survey: ColumnSurvey, kinds: Any) -> list[Step]:
-    """Return the steps that change the shapes of columns of these kinds."""
+def _fit_reshapes(survey: ColumnSurvey, kinds: NDArray[np.str_], kept: Bools) -> list[Step]:
+    """Return the steps that change the shapes of the `kept` columns."""
     steps: list[Step] = []
     discrete = (kinds == "binary") | (kinds == "ordinal")
-    scored = discrete | (kinds == "ranked") | (kinds == "log") | (kinds == "censored")
+    scored = kept & (discrete | (kinds == "ranked") | (kinds == "log") | (kinds == "censored"))
     if scored.any():
         steps.append(NormalScores.fit(survey.stats.x, np.flatnonzero(scored), discrete[scored]))
-    if len(counted := np.flatnonzero(kinds == "counts")):
+    if len(counted := np.flatnonzero(kept & (kinds == "counts"))):
         if len(counted) < _MIN_COUNTED:
             raise InputError(
                 f"Channel {survey.columns.channel!r} has {len(counted)} usable column(s) of "
@@ -156,7 +158,7 @@ def _fit_reshapes(survey: ColumnSurvey, kinds: Any) -> list[Step]:
 
 
 def _describe(
-    survey: ColumnSurvey, kinds: Any, dropped: dict[int, str], far: Ints
+    survey: ColumnSurvey, kinds: NDArray[np.str_], dropped: dict[int, str], far: Ints
 ) -> tuple[dict[int, str], dict[int, str]]:
     """Return `ChannelScale.treatments` and `.remarks`."""
     source, remarks = survey.source.tolist(), defaultdict(list)

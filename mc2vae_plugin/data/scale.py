@@ -76,11 +76,16 @@ class ChannelScale:
         kinds = [self.treatments[j] for j in sources if j in self.treatments]
         keeps_shape = not own.image_shape and len(kinds) <= MOST_RESHAPED * len(sources)
         discrete = sum(map(kinds.count, ("binary", "ordinal", "categorical"))) == len(sources) > 0
-        level, scores = None, self.step(NormalScores)
-        if discrete and len(sources) == 1 and (not scores or scores.knots.shape[1] == 2):
-            level = own.text(sources[0], scores.knots[0, 1] if scores else self.levels[0])
+        level = self._upper_level() if discrete and len(sources) == 1 else None
         name = own.channel or ""
         return ChannelInfo(name, tuple(labels), keeps_shape, own.image_shape, discrete, level)
+
+    def _upper_level(self) -> str | None:
+        """Return the level that the one working column rises with, if there are only two."""
+        j, scores = int(self.sources[0]), self.step(NormalScores)
+        if scores and scores.knots.shape[1] == 2:
+            return self.columns.text(j, scores.knots[0, 1])
+        return self.columns.text(j, self.levels[0]) if self.levels[0] >= 0 else None
 
     @property
     def indicator_spreads(self) -> Floats:

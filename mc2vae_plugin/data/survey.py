@@ -40,8 +40,9 @@ class ColumnSurvey:
     def __init__(self, block: Block, declared: Declared, rows: Rows) -> None:
         self.block, self.codes, self.columns = block, [*block.codes], block.columns(declared)
         x = self.columns.without_codes(block.take(rows))
-        self.columns.refuse_impossible(x)
         self.stats = ColumnStats(self._expand(x, declared.types))
+        if np.isinf([self.stats.low, self.stats.high]).any():
+            self.columns.refuse_impossible(x)
         if (unusual := self._unusual()).any():
             self._remove_codes(unusual)
             self._find_counts()

@@ -7,6 +7,7 @@ some channel's leading components than chance would.
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -96,18 +97,19 @@ class ForwardSelection:
         Then the curve has a bend for every fourth value, or fails an F-test of lack of fit.
         """
         seen = ~np.isnan(self.columns[j]) & (self.weight > 0)
-        level = pd.factorize(self.columns[j][seen], sort=True)[0]
-        residuals = self.residuals[:, seen]
+        level = pd.factorize(self.columns[j][seen])[0]
+        rows = np.vstack([self.weight, self.residuals])[:, seen]
         # A group counts once at each level, unless the column is what names the groups.
-        if self.group is not None and (level != self.group[seen]).any():
-            means = pd.DataFrame(residuals.T).groupby([level, self.group[seen]]).mean()
-            level, residuals = means.index.get_level_values(0).to_numpy(), means.to_numpy().T
-        sizes = np.bincount(level)
-        between = np.array([np.bincount(level, e) for e in residuals]) ** 2 @ (1 / sizes)
-        within, freedom = np.sum(residuals**2, axis=1) - between, len(level) - len(sizes)
+        if self.group is not None and (level != pd.factorize(self.group[seen])[0]).any():
+            means = pd.DataFrame(rows.T).groupby([level, self.group[seen]]).mean()
+            level, rows = means.index.get_level_values(0).to_numpy(), means.to_numpy().T
+        sums, w, residuals = partial(np.bincount, level), rows[0], rows[1:]
+        sizes = sums()
         bends = sum(term.a == j and term.form != PRODUCT for term in self.terms)
-        if 4 * bends >= len(sizes) or len(sizes) < 3 or not freedom:
+        if 4 * bends >= len(sizes) or len(sizes) < 3 or not (freedom := len(level) - len(sizes)):
             return 4 * bends >= len(sizes)
+        between = np.array([np.sum(sums(w * e) ** 2 / sums(w * w)) for e in residuals])
+        within = np.array([e @ e - np.sum(sums(e) ** 2 / sizes) for e in residuals])
         ratio = between / (len(sizes) - 2) / (within / freedom + 1e-300)
         return bool(fdtrc(len(sizes) - 2, freedom, ratio.max()) < _LEVEL / len(ratio))
 

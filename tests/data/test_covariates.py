@@ -143,3 +143,12 @@ def test_terms_follow_the_weighted_population(rng):
     assert read_study(table, CHANNELS, **options)[0].covariates == ("age", "height")
     table["w"] = 1.0 * (table.w == 0)
     assert read_study(table, CHANNELS, **options)[0].covariates == ("age", "height", "age^2")
+
+
+def test_uneven_weights_seldom_make_terms_or_categories():
+    widths = []
+    for rng in map(np.random.default_rng, range(30)):
+        table = visits(rng, 600, 1).assign(w=rng.lognormal(0, 1, 600))
+        cohort, _ = read_study(table, CHANNELS, covariates=["age", "height"], sample_weight="w")
+        widths.append(len(cohort.covariates))
+    assert widths.count(2) >= 27

@@ -160,3 +160,17 @@ def test_a_format_1_schema_keeps_its_fences_logarithms_and_squares():
         assert_allclose(np.hstack([*z.channels.values(), z.covariates]), saved["working"])
         assert_allclose(prepared.restore("a", z.channels["a"]), saved["restored"])
         assert schema.covariates == ("0", "0^2")
+
+
+def test_a_format_1_row_fence_watches_the_same_columns_beside_a_dropped_one():
+    state = read_study({"x": np.c_[np.ones(30), np.eye(30, 3)]}, min_channels=1)[1].state()[0]
+    arrays = {
+        "0.centre": np.zeros(4),
+        "0.spread": np.ones(4),
+        "0.kept": np.array([1, 2, 3]),
+        "0.fences.limits": np.outer([-9, -5, 5, 9], np.ones(4)),
+        "0.row_fence.columns": np.array([1, 2]),
+        "0.row_fence.limit": np.array([3.0]),
+    }
+    z = Schema.from_state(state, arrays).scales["x"].apply(np.array([[1.0, 4, 4, 0], [1, 0, 4, 4]]))
+    assert_allclose(z, [[np.nan] * 3, [0, 4, 4]])

@@ -15,27 +15,29 @@ class ColumnStats:
 
     def __init__(self, x: Floats) -> None:
         # NumPy pays for every short row, so a narrow matrix is laid out by column.
-        self.x = x = np.asarray(x, dtype=float, order="F" if x.shape[1] < 100 else "K")
-        self.low, self.high = np.fmin.reduce(x), np.fmax.reduce(x)
-        gaps = np.isnan(x)
+        self.x = x = np.asarray(x, dtype=float, order="F" if x.shape[1] < 24 else "K")
+        self.low, self.high = low, high = np.fmin.reduce(x), np.fmax.reduce(x)
         #: (n, p), or None if there is no gap.
-        self.gaps: Bools | None = gaps if gaps.any() else None
-        self.count = len(x) - (np.zeros(x.shape[1], int) if self.gaps is None else gaps.sum(axis=0))
+        self.gaps: Bools | None = None
+        self.count = np.full(x.shape[1], len(x))
         with np.errstate(all="ignore"):
-            self.varies: Bools = self.high - self.low > 1e-14 * np.maximum(self.high, -self.low)
-            # Values are first put between 0 and 1, where no square can leave the range of a float.
-            width = np.where(self.varies, self.high - self.low, 1)
-            z = x - self.low
-            z *= self.varies / width
-            mean = np.ones(len(x)) @ self._zero_gaps(z) / self.count
-            z -= mean
-            deviation = np.sqrt(np.einsum("ij,ij->j", self._zero_gaps(z), z) / self.count)
-            deviation[~self.varies] = 1
-            z *= 1 / deviation
-            #: The mean and the standard deviation, which is 1 where the column does not vary.
-            self.centre, self.spread = self.low + width * mean, width * deviation
-        #: The matrix at zero mean and unit variance, with zeros in its gaps.
-        self.z: Floats = z
+            self.varies: Bools = high - low > 1e-14 * np.maximum(high, -low)
+            if np.isnan(total := np.ones(len(x)) @ x).any():
+                self.gaps = np.isnan(x)
+                self.count -= self.gaps.sum(axis=0)
+                total = np.ones(len(x)) @ np.where(self.gaps, 0.0, x)
+            self.centre: Floats = np.where(self.varies, total / self.count, low)
+            #: The matrix at zero mean and unit variance, with zeros in its gaps.
+            self.z = z = x - self.centre
+            if self.gaps is not None:
+                np.copyto(z, 0.0, where=self.gaps)
+            spread = np.sqrt(np.einsum("ij,ij->j", z, z) / self.count)
+            # Squares of the largest and smallest values leave the range of a float.
+            extreme = self.varies & ~((spread > 1e-140) & (spread < 1e140))
+            spread[extreme] = np.hypot.reduce(z[:, extreme]) / np.sqrt(self.count[extreme])
+            #: The standard deviation; 1 where the column does not vary.
+            self.spread: Floats = np.where(self.varies, spread, 1.0)
+            z *= self.varies / self.spread
 
     def standardised(self, columns: Bools) -> Floats:
         """Return the flagged columns of `z` in row-major order, with NaN in the gaps."""
@@ -45,17 +47,12 @@ class ColumnStats:
     @cached_property
     def fingerprints(self) -> Floats:
         """(2, p) random projections, equal for columns that differ only in units."""
-        return np.abs(_probes(len(self.z)) @ self.z)
+        return np.asarray(np.abs(_probes(len(self.z)) @ self.z))
 
     @cached_property
     def skewness(self) -> Floats:
         """Each column's third moment."""
         return np.asarray(np.einsum("ij,ij,ij->j", self.z, self.z, self.z) / self.count.clip(1))
-
-    def _zero_gaps(self, z: Floats) -> Floats:
-        if self.gaps is not None:
-            np.copyto(z, 0.0, where=self.gaps)
-        return z
 
 
 def leading_components(z: Floats, most: int) -> Floats:
