@@ -87,6 +87,8 @@ def discover(
         min_channels=chosen.min_channels,
         **design,
     )
+    if channels is None and schema.table_labels is not None:
+        chosen.check_ungrouped(len(cohort.channels))
     facts = read_knowledge(knowledge, cohort.names)
     chosen.check(options, bool(facts), _OWN_KEYWORDS)
     run: Callable[..., Fit] = partial(

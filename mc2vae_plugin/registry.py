@@ -38,6 +38,16 @@ class Method:
         """The fewest channels that it takes: two, unless its module sets `MIN_CHANNELS`."""
         return getattr(inspect.getmodule(self.function), "MIN_CHANNELS", 2)
 
+    def check_ungrouped(self, columns: int) -> None:
+        """Refuse a table of more columns, each its own channel, than `MOST_UNGROUPED`."""
+        if columns > (most := getattr(inspect.getmodule(self.function), "MOST_UNGROUPED", columns)):
+            raise InputError(
+                f"The table has {columns} columns, and without channels= each is a channel. Over "
+                f"{most} of those take minutes, and columns that measure one thing give a dense, "
+                "meaningless graph. Group them with channels=. If they really are separate "
+                "variables, list each there as its own channel, or use method='flop'."
+            )
+
     def check_design(self, declared: Collection[str]) -> None:
         """Refuse any of the `declared` designs that the method's module lacks in `DESIGNS`."""
         honoured = getattr(inspect.getmodule(self.function), "DESIGNS", ())

@@ -88,9 +88,13 @@ class GraphPosterior:
         apart = ~np.eye(self.siblings.shape[1], dtype=bool)
         return self.confounded | (self.siblings[:, :, None] & self.siblings[:, None] & apart)
 
+    @property
+    def links(self) -> Bools:
+        """The pairs that are linked in any way: (K, M, M)."""
+        return self.patterns | self.patterns.swapaxes(1, 2) | self.hidden
+
     @cached_property
     def supports(self) -> Supports:
         """Each pair's supports."""
-        back, hidden = self.patterns.swapaxes(1, 2), self.hidden
-        claims = (self.patterns | back | hidden, self.patterns & ~back, hidden)
+        claims = (self.links, self.patterns & ~self.patterns.swapaxes(1, 2), self.hidden)
         return Supports(*map(self.probability, claims))

@@ -147,8 +147,10 @@ def _sample_evidence(
     robustness: Floats,
     unmix: Floats,
 ) -> tuple[Evidence, CohortMessages]:
-    """Return the evidence and the messages of evenly spaced rows. No channel keeps its shape."""
-    rows = slice(None, None, -(-len(cohort) // SAMPLE_ROWS))
+    """Return the evidence and the messages of a sample of rows. No channel keeps its shape."""
+    rows: Ints | slice = slice(None)
+    if len(cohort) > SAMPLE_ROWS:  # every k-th row could miss a whole arm, or every pair in a group
+        rows = np.sort(np.random.default_rng(0).choice(len(cohort), SAMPLE_ROWS, replace=False))
     sample, design = messages.take(rows), cohort.design.take(rows)
     scores, c = sample.scores(), sample.tensors(model.covariate_mean.device)[1]
     # Even at a small weight, an odd subject's powers would dominate any test of shape.

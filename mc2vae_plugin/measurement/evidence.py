@@ -13,7 +13,7 @@ from mc2vae_plugin.measurement.moments import EvidenceMoments
 class Evidence:
     """The channels' evidence about their D latents. Every array is read-only.
 
-    The moments summarise all subjects. The arrays by row cover an evenly spaced sample of at most
+    The moments summarise all subjects. The arrays by row cover a random sample of at most
     `SAMPLE_ROWS` of them, which is everyone in most studies.
     """
 

@@ -58,7 +58,7 @@ class CohortMessages:
         """Return the messages about new latents, without a copy. `root` is block diagonal."""
         return replace(self, rescaling=(shift, root))
 
-    def take(self, rows: slice) -> "CohortMessages":
+    def take(self, rows: Ints | slice) -> "CohortMessages":
         """Return a copy of the given subjects' messages."""
         values = self.values[rows].copy()
         precisions = [p if len(p) == 1 else p[rows] for p in self.precisions]

@@ -19,6 +19,8 @@ from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
 
 DESIGNS = ("groups", "sample_weight", "time", "conditions", "targets")
+#: The most columns of a table that may pass for channels without being declared so.
+MOST_UNGROUPED = 100
 #: The resamples that the posterior is averaged over. They leave a support uncertain by up to 0.03.
 RESAMPLES = 128
 #: More direct edges a channel than this earn a note.
@@ -110,6 +112,12 @@ def _notes(
         yield (
             f"The data show a link between {names[i]} and {names[j]}, which your knowledge "
             "forbids, so it is not drawn. They may share a hidden cause."
+        )
+    anywhere = posterior.probability(posterior.links.any(axis=1)) > LINK_BAR
+    for m in np.flatnonzero(anywhere & ~(posterior.supports.link > LINK_BAR).any(axis=1)):
+        yield (
+            f"{names[m]} is probably linked to the other channels, but the data do not say to "
+            "which, so it has no edge. Its candidates are among the near misses."
         )
     if findings.curves and not curved:
         yield (

@@ -223,7 +223,8 @@ class Analysis:
     @cached_property
     def _rows(self) -> ScoredRows | None:
         fit, sample = self.fit, self._subjects
-        if isinstance(sample, Summaries) or not fit.model or not self._nodes.member or fit.lagged:
+        of_channels = self._nodes.member and self._nodes.names == list(self.schema.scales)
+        if isinstance(sample, Summaries) or not fit.model or not of_channels or fit.lagged:
             return None
         return ScoredRows.of(fit.model, sample, len(self.index), self._nodes)
 

@@ -28,7 +28,9 @@ def design_effects(evidence: Evidence) -> Floats:
     variance = squares.sum(axis=0) / weights.sum(axis=0)
     correlation = (products / variance / pairs.clip(1e-9)).clip(0, 1)
     root = np.zeros(len(moments.sizes))
-    partners = pairs.clip(0) / weights.sum(axis=0)  # m - 1
+    # A sample of the rows keeps that share of each row's m - 1 partners.
+    share = evidence.weights.sum() ** 2 / (evidence.weights @ evidence.weights) / moments.n
+    partners = pairs.clip(0) / weights.sum(axis=0) / min(share, 1)
     np.maximum.at(root, np.tile(moments.owner, 2), correlation * np.sqrt(partners))
     return 1 + np.outer(root, root)
 

@@ -216,6 +216,21 @@ def test_a_graph_too_dense_to_search_is_refused(rng, monkeypatch):
         discover(rng.standard_normal((20_000, 1)) + rng.standard_normal((20_000, 12)))
 
 
+def test_a_wide_table_must_say_what_its_channels_are(rng):
+    with pytest.raises(InputError, match=r"101 columns.*Group them with channels="):
+        discover(pd.DataFrame(rng.standard_normal((300, 101))))
+
+
+def test_a_link_whose_other_end_is_in_doubt_is_noted(rng):
+    a, b = rng.standard_normal((2, 400))
+    copies = {f"a{k}": a + 0.05 * rng.standard_normal(400) for k in range(8)}
+    result = discover(
+        {**observe(copies, rng), "b": 0.5 * a + b}, knowledge={"tiers": [[*copies], "b"]}
+    )
+    assert not result.graph.marks[-1].any()
+    assert any(note.startswith("b is probably linked") for note in result.notes)
+
+
 def test_forty_subjects_and_single_columns_work(rng):
     a, b, c = rng.standard_normal((3, 40))
     data = {**observe({"a": a, "c": c}, rng, 25, 0.5), "b": (a + 0.5 * b)[:, None]}

@@ -3,6 +3,7 @@
 import contextlib
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mc2vae_plugin import FitError, InputError, Knowledge, NotIdentifiedError, discover, load
@@ -80,3 +81,55 @@ def check(seed, folder):
 @pytest.mark.parametrize("first", [0, 10, 115])
 def test_awkward_studies_end_well(first, tmp_path):
     assert sum(check(seed, tmp_path) for seed in range(first, first + 10)) >= 5
+
+
+def random_design(seed):
+    rng = np.random.default_rng([seed, 1])
+    data, _, _ = random_request(seed)
+    table = pd.concat([pd.DataFrame(x).add_prefix(f"{name}_") for name, x in data.items()], axis=1)
+    n, design = len(table), {}
+    table["person"], table["visit"] = np.divmod(np.arange(n), rng.choice([2, 4, 25]))
+    table["w"] = rng.lognormal(0, rng.choice([0.1, 1.5]), n) * (rng.random(n) < 0.97)
+    table["site"] = rng.choice(["a", "b", "c"], n, p=[0.6, 0.3, 0.1])
+    kind = rng.integers(4)
+    design |= [{}, {"groups": "person"}, {"groups": "person"}, {"id": "person", "time": "visit"}][
+        kind
+    ]
+    if rng.random() < 0.5:
+        design["sample_weight"] = "w"
+    if rng.random() < 0.5:
+        design["conditions"] = "site"
+        if kind < 3 and rng.random() < 0.6:
+            design["targets"] = {"b": ["c0"], "c": ["c0", "c1"][: rng.integers(1, 3)]}
+    if rng.random() < 0.3:
+        design["knowledge"] = Knowledge(randomised=["c1"])
+    return table, {name: f"{name}_*" for name in data}, design
+
+
+def check_design(seed, folder):
+    table, channels, design = random_design(seed)
+    try:
+        result = discover(table, channels, **design)
+    except (InputError, FitError):
+        return False
+    assert not descendants(result.graph.arrows).trace()
+    for edges in (result.edges, result.lagged_edges):
+        assert np.isfinite(edges[["weight", "std_error", "support"]].to_numpy(float)).all()
+    if "knowledge" in design:
+        assert not result.pairs.query("target == 'c1'")["direction_support"].any()
+    result.save(folder / "fit")
+    assert repr(load(folder / "fit")) == repr(result)
+    if "time" not in design:
+        effects = result.effects()
+        assert (effects["low"] <= effects["high"]).all()
+        with contextlib.suppress(InputError):  # a constant column has no units
+            effect = result.effect("c1", "c0_0")
+            assert effect.low <= effect.high
+    shuffled = discover(table.sample(frac=1, random_state=seed), channels, **design)
+    assert np.allclose(shuffled.pairs["support"], result.pairs["support"], atol=0.15)
+    return True
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_awkward_designs_end_well_in_any_order_of_rows(tmp_path):
+    assert sum(check_design(seed, tmp_path) for seed in range(16)) >= 6

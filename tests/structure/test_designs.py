@@ -35,6 +35,13 @@ def test_design_effects_are_those_of_repeated_sampling(study):
     repeated = 4000 * np.var([np.cov(grouped(rng, 400, 10, lasting).T) for _ in range(600)], axis=0)
     pairs = np.triu_indices(3, 1)
     assert np.allclose(design_effects(evidence)[pairs], repeated[pairs], rtol=0.2)
+    kept = np.flatnonzero(rng.random(4000) < 0.4)
+    part = {
+        "residuals": rows[kept],
+        "weights": np.ones(len(kept)),
+        "design": RowDesign(group=group[kept]),
+    }
+    assert np.allclose(design_effects(replace(evidence, **part))[pairs], repeated[pairs], rtol=0.25)
 
 
 @pytest.mark.parametrize("seed", range(3))

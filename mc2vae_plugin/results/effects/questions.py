@@ -36,7 +36,10 @@ class EffectQuestions:
         moments: Callable[[], ColumnMoments],
     ) -> None:
         self._totals, self._nodes, self._schema = totals, nodes, schema
-        self._scales, self._model, self._moments = list(schema.scales.values()), model, moments
+        self._model, self._moments = model, moments
+        # A method's nodes need not be the channels, as with CausalVAE's concepts.
+        self._scales = [schema.scales.get(name) for name in nodes.names]
+        self._levels = [scale.info.level if scale else None for scale in self._scales]
 
     def one(self, cause: str, outcome: Any, between: Any) -> Effect:
         """Return the change in the outcome's mean as the cause is set from one value to another."""
@@ -50,6 +53,7 @@ class EffectQuestions:
         column = None
         if not is_latent or (by_level and columns.columns_named(schema, outcome)):
             column = columns.find_column(schema, outcome, nodes.latent_names)
+            moments = self._moments()
         outcomes = (
             nodes.latents_of(column.channel) if column else np.array([nodes.place(outcome, "")])
         )
@@ -60,11 +64,11 @@ class EffectQuestions:
         if column is None:
             name, sd, regression = nodes.latent_names[outcomes[0]], 1.0, None
         else:
-            regression = ColumnRegression(self._totals.plain, self._moments(), column, outcomes)
+            regression = ColumnRegression(self._totals.plain, moments, column, outcomes)
             name, sd = column.label, regression.sd
         found = self._ask(contrast, outcomes, regression)
         estimate, low, high = (float(x[0] * sd) for x in (found.estimate, found.low, found.high))
-        level = column.level if column else self._scales[nodes.owner[outcomes[0]]].info.level
+        level = column.level if column else self._levels[nodes.owner[outcomes[0]]]
         return Effect(
             nodes.latent_names[i], name, estimate, low, high, bool(found.identified[0]),
             bool(found.contested[0]), float(found.path_support[0]), contrast.words,
@@ -90,16 +94,16 @@ class EffectQuestions:
     def _contrast(self, latent: int, between: Any, by_level: bool, on_column: bool) -> Contrast:
         node = int(self._nodes.owner[latent])
         scale = self._scales[node]
-        if on_column and between is None:
+        if scale and on_column and between is None:
             between = two_levels(scale)
-        if between is not None and has_one_column(scale) and (by_level or on_column):
+        if scale and between is not None and has_one_column(scale) and (by_level or on_column):
             return Contrast.in_own_values(self._model(), node, scale, between)
         contrast = Contrast.in_deviations(
-            latent, (0, 1) if between is None else between, scale.info.level
+            latent, (0, 1) if between is None else between, self._levels[node]
         )
         start, end = contrast.values[:, 0]
         return contrast._replace(words=f"from {start:g} to {end:g} SD") if on_column else contrast
 
     def _ask(self, contrast: Contrast, outcomes: Ints, column: ColumnRegression | None) -> Averages:
-        scale = self._scales[self._nodes.owner[contrast.latents[0]]]
-        return self._totals.of(contrast, outcomes, scale.info.level is not None, column)
+        binary = self._levels[self._nodes.owner[contrast.latents[0]]] is not None
+        return self._totals.of(contrast, outcomes, binary, column)

@@ -13,7 +13,14 @@ from mc2vae_plugin.errors import InputError, NotIdentifiedError
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.model.causal_layer import settle
 from mc2vae_plugin.model.vae import MultiChannelVAE
-from mc2vae_plugin.results.interventions import Action, Mechanism, Mixture, Rescale, Shift
+from mc2vae_plugin.results.interventions import (
+    Action,
+    Mechanism,
+    Mixture,
+    Rescale,
+    Shift,
+    finite_number,
+)
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.queries.simulation import latent_scale, latents_at
 
@@ -106,8 +113,10 @@ def _by_latent(
     """Yield each latent's action. A level sets all the latents of its channel."""
     for name, action in option.items():
         latent = nodes.place(name, "in do")
-        if isinstance(action, str):
-            node = int(nodes.owner[latent])
+        node = int(nodes.owner[latent])
+        if isinstance(action, str) and nodes.names[node] not in schema.scales:
+            finite_number(action, f"do[{name!r}]")
+        elif isinstance(action, str):
             values = latents_at(model, node, schema.scales[nodes.names[node]], action)
             yield from zip(nodes.latents_of(node).tolist(), values.tolist(), strict=True)
         else:
