@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.measurement.free_covariance import Gaussian, Readings, expect, fit_gaussian

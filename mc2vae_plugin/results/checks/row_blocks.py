@@ -8,7 +8,7 @@ from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.checks.pairs import FALSE_ALARMS
-from mc2vae_plugin.results.checks.strata import latent_scores
+from mc2vae_plugin.results.scores import latent_scores
 
 COLUMNS = {"channel": object, "share": float, "p_value": float}
 _BLOCKS, _MOST_ROWS = 12, 5000

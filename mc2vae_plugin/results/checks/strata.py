@@ -5,32 +5,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
-from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.measurement.residuals import unique_noise
 from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.results.scores import latent_scores
 
 #: An estimate needs this many more independent units than it has parameters.
 _SPARE = 8
-
-
-@torch.no_grad()
-def latent_scores(model: MultiChannelVAE, sample: Batch) -> tuple[Floats, Floats, Floats]:
-    """Return the scores and their errors' variances, (n, D), NaN if absent, and the covariates."""
-    xs, c = as_tensors(sample, "cpu")
-    scores, errors = [], []
-    for score, precision in model.evidence(xs, c):
-        floored = precision + 1e-9 * torch.eye(score.shape[1])
-        error = torch.linalg.inv(floored).diagonal(dim1=1, dim2=2).expand_as(score).numpy()
-        useless = (error > 1e3).any(axis=1, keepdims=True)
-        scores.append(np.where(useless, np.nan, score.numpy()))
-        errors.append(np.where(useless, np.nan, error))
-    return np.hstack(scores), np.hstack(errors), model.complete_covariates(c).numpy()
 
 
 class Local(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.model.vae import MultiChannelVAE
-from mc2vae_plugin.results.checks.strata import latent_scores
 from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.scores import latent_scores
 from mc2vae_plugin.structure.clustering import group_sums
 
 
