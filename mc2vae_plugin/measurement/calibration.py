@@ -44,6 +44,8 @@ class Measurement:
     sample: CohortMessages
     #: Each subject's robustness weight: 1, or less for the odd ones.
     robustness: Floats
+    #: What frees the scores of the cross-loadings: (D, D).
+    unmix: Floats
     leaks: tuple[Leak, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -121,7 +123,7 @@ def calibrate(
     messages = raw.rescaled(mean[:size], root)
     evidence, sample = _sample_evidence(cohort, model, moments, messages, robustness, unmix)
     leaks = leakage.leaks if leakage else ()
-    return Measurement(model, evidence, messages, sample, robustness, leaks)
+    return Measurement(model, evidence, messages, sample, robustness, unmix, leaks)
 
 
 def _weighted_gaussian(
@@ -152,13 +154,20 @@ def _sample_evidence(
     if len(cohort) > SAMPLE_ROWS:  # every k-th row could miss a whole arm, or every pair in a group
         rows = np.sort(np.random.default_rng(0).choice(len(cohort), SAMPLE_ROWS, replace=False))
     sample, design = messages.take(rows), cohort.design.take(rows)
-    scores, c = sample.scores(), sample.tensors(model.covariate_mean.device)[1]
+    scores, residuals = corrected_scores(model, sample, robustness[rows], unmix)
+    weights = robustness[rows] * (1 if design.weight is None else design.weight)
+    shapes = np.zeros(len(moments.sizes), dtype=bool)
+    return Evidence(moments, scores, residuals, weights, design, shapes), sample
+
+
+def corrected_scores(
+    model: MultiChannelVAE, messages: CohortMessages, robustness: Floats, unmix: Floats
+) -> tuple[Floats, Floats]:
+    """Return `Evidence.scores` and `Evidence.residuals` for the subjects of these messages."""
+    scores, c = messages.scores(), messages.tensors(model.covariate_mean.device)[1]
     # Even at a small weight, an odd subject's powers would dominate any test of shape.
-    scores[robustness[rows] < _ODD] = np.nan
+    scores[robustness < _ODD] = np.nan
     expected = model.layer.intercept + model.complete_covariates(c) @ model.layer.covariate_effects
     residuals = scores - expected.cpu().numpy()
     correction = np.nan_to_num(residuals) @ (unmix - np.eye(len(unmix))).T
-    weights = robustness[rows] * (1 if design.weight is None else design.weight)
-    shapes = np.zeros(len(moments.sizes), dtype=bool)
-    corrected = scores + correction, residuals + correction
-    return Evidence(moments, *corrected, weights, design, shapes), sample
+    return scores + correction, residuals + correction

@@ -6,7 +6,8 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.measurement.calibration import Measurement
+from mc2vae_plugin.measurement.calibration import Measurement, corrected_scores
+from mc2vae_plugin.measurement.messages import CohortMessages
 from mc2vae_plugin.measurement.residuals import unique_noise
 from mc2vae_plugin.panel.visits import successive
 
@@ -30,8 +31,10 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, cohort: Cohort, measurement: Measurement, kept: Bools) -> "Scores":
         """Return the scores of the latents that are `kept`."""
-        y = _residuals(measurement)
-        level, errors = _error_levels(measurement, ~np.isnan(y))
+        # The evidence holds a sample of the rows, which would break up the series.
+        messages, known = measurement.messages.take(slice(None)), measurement.robustness
+        y = corrected_scores(measurement.model, messages, known, measurement.unmix)[1]
+        level, errors = _error_levels(messages, measurement.evidence.moments.error, ~np.isnan(y))
         y, level, errors = y[:, kept], level[:, kept], errors[:, kept][:, :, kept]
         changes = [np.subtract(*successive(cohort.design, column[:, None])) for column in y.T]
         scale = np.array([change.std() for change in changes]) / np.sqrt(2)
@@ -41,9 +44,9 @@ class Scores(NamedTuple):
         return cls(y / scale, level, errors * np.outer(factor, factor), scale)
 
 
-def _error_levels(measurement: Measurement, seen: Bools) -> tuple[Ints, Floats]:
+def _error_levels(messages: CohortMessages, usual: Floats, seen: Bools) -> tuple[Ints, Floats]:
     """Return `Scores.level` and `Scores.errors`, on the latents' own scale."""
-    messages, level, found = measurement.messages.take(slice(None)), np.where(seen, 0, -1), []
+    level, found = np.where(seen, 0, -1), []
     for block, precision in zip(messages.blocks, messages.precisions, strict=True):
         if len(precision) > 1:
             rows = seen[:, block.start]
@@ -52,27 +55,10 @@ def _error_levels(measurement: Measurement, seen: Bools) -> tuple[Ints, Floats]:
             at = np.unique((spread - spread.min()) // np.log(_ALIKE), return_inverse=True)[1]
             level[rows, block] = at[:, None]
             found += [(k, block, error[at == k].mean(axis=0)) for k in range(at.max() + 1)]
-    errors = np.tile(measurement.evidence.moments.error, (level.max() + 1, 1, 1))
+    errors = np.tile(usual, (level.max() + 1, 1, 1))
     for k, block, error in found:
         errors[k, block, block] = error
     return level, errors
-
-
-def _residuals(measurement: Measurement) -> Floats:
-    """Return `Evidence.residuals` for every row, as evenly spaced rows would break up series."""
-    evidence, model, n = measurement.evidence, measurement.model, len(measurement.robustness)
-    if len(evidence.residuals) == n:
-        return evidence.residuals
-    messages = measurement.messages.take(slice(None))
-    c = model.complete_covariates(messages.tensors(model.covariate_mean.device)[1])
-    plain = messages.scores() - model.layer.prior(c)[0].cpu().numpy()
-    # The evidence is corrected for leaks, by a linear map that its own rows give away.
-    sampled = plain[:: -(-n // len(evidence.residuals))]
-    known = ~np.isnan(evidence.residuals).all(axis=1)
-    pair = np.nan_to_num([sampled[known], (evidence.residuals - sampled)[known]])
-    corrected = plain + np.nan_to_num(plain) @ np.linalg.lstsq(*pair)[0]
-    corrected[measurement.odd_subjects[0]] = np.nan
-    return np.asarray(corrected)
 
 
 def _lasting_error(cohort: Cohort, measurement: Measurement) -> Floats:
