@@ -17,7 +17,7 @@ from mc2vae_plugin.data.grouping import Selection
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.reading.cells import Categories
-from mc2vae_plugin.reading.table import ArrayTable
+from mc2vae_plugin.reading.table import Table
 
 #: The spread of any other kind of column follows from its mean.
 _CONTINUOUS = ("continuous", "ranked", "log")
@@ -29,7 +29,7 @@ def add_condition(block: Block, labels: Sequence[Hashable], design: RowDesign) -
     cells = np.full((block.subjects, len(new)), np.nan)
     if design.condition is not None:
         cells[:, -1] = design.condition
-    block.add(ArrayTable(cells), Selection("", np.arange(len(new)), new), None, Declared(), {})
+    block.add(Table(cells), Selection("", np.arange(len(new)), new), None, Declared(), {})
     block.categories[len(labels) - 1] = Categories(design.conditions)
 
 

@@ -156,7 +156,8 @@ def as_tensors(batch: Batch, device: torch.device | str) -> tuple[list[Tensor], 
 def _errors(precision: Floats) -> tuple[Floats, Floats]:
     """Return a channel's error covariances, and the scores' variances relative to the least."""
     d = precision.shape[1]
-    floored = precision + np.eye(d) * (1e-12 + 1e-14 * precision.max(axis=(1, 2), keepdims=True))
+    # An absent row's precision is the rounding error of a whole one, and may be negative.
+    floored = precision + np.eye(d) * (1e-12 + 1e-13 * precision.max())
     error = 1 / floored if d == 1 else np.linalg.inv(floored)
     spread = 1 + error.trace(axis1=1, axis2=2) / d
     return error, spread / spread.min()

@@ -113,7 +113,7 @@ def _notes(
             f"The data show a link between {names[i]} and {names[j]}, which your knowledge "
             "forbids, so it is not drawn. They may share a hidden cause."
         )
-    anywhere = posterior.probability(posterior.links.any(axis=1)) > LINK_BAR
+    anywhere = posterior.probability(np.asarray(posterior.links.any(axis=1))) > LINK_BAR
     for m in np.flatnonzero(anywhere & ~(posterior.supports.link > LINK_BAR).any(axis=1)):
         yield (
             f"{names[m]} is probably linked to the other channels, but the data do not say to "

@@ -69,7 +69,8 @@ def _refuse_unlabelled_summary(name: str, table: Table) -> None:
     numeric = np.flatnonzero(table.numeric)
     if len(numeric) < 3 or table.length < GLANCE + _LAST:
         return
-    values = table.numbers(numeric[:: -(-len(numeric) // 8)], slice(None))  # eight suffice
+    eight = numeric[:: -(-len(numeric) // 8)]  # so many suffice
+    values = np.asfortranarray(table.numbers(eight, slice(None)))  # quicker to sum by column
     seen, above = np.isfinite(values), values[:-_LAST]
     sums, counts = np.where(seen, values, 0).cumsum(axis=0), seen.cumsum(axis=0).clip(1)
     # A printed statistic is within a hundredth of a standard deviation of the true one.

@@ -152,9 +152,6 @@ class Table:
         return values.nunique() >= share * values.count() > 0
 
 
-ArrayTable = Table
-
-
 def nearest(name: object, tables: Mapping[str, Table]) -> str:
     """Return sentences that offer the tables' columns in place of a name that they lack."""
     return suggestion(name, (label for table in tables.values() for label in table.labels))

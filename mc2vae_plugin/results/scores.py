@@ -15,7 +15,7 @@ def latent_scores(model: MultiChannelVAE, sample: Batch) -> tuple[Floats, Floats
     xs, c = as_tensors(sample, "cpu")
     scores, errors = [], []
     for score, precision in model.evidence(xs, c):
-        floored = precision + 1e-9 * torch.eye(score.shape[1])
+        floored = precision + (1e-9 + 1e-13 * precision.max()) * torch.eye(score.shape[1])
         error = torch.linalg.inv(floored).diagonal(dim1=1, dim2=2).expand_as(score).numpy()
         useless = (error > 1e3).any(axis=1, keepdims=True)
         scores.append(np.where(useless, np.nan, score.numpy()))
