@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -113,8 +113,18 @@ class ChannelScale:
             z = step.backward(z, np.zeros(len(z)) if depth is None else depth, snap)
         return z
 
-    def working_value(self, value: object) -> Floats:
-        """Return the working columns, (k,), for a number or a level of a one-column channel."""
+    @property
+    def two_levels(self) -> tuple[Any, ...]:
+        """A binary channel's lower and higher level; empty for any other channel."""
+        if self.info.level is None:
+            return ()
+        j = int(self.sources[0])
+        cells = self.restore(np.array([[-1e3], [1e3]]), snap=True)[:, j]
+        categories = self.columns.categories.get(j)
+        return tuple(categories.levels[int(cell)] if categories else float(cell) for cell in cells)
+
+    def cells_with(self, value: object) -> Floats:
+        """Return a row of cells, (1, p), with a number or a level of a one-column channel."""
         own, j = self.columns, int(self.sources[0])
         where, cells = own.describe(j), np.full((1, len(own.labels)), np.nan)
         if (self.sources != j).any():
@@ -135,6 +145,6 @@ class ChannelScale:
         low, high = self.usual[:, 0]
         if self.step(NormalScores) and not low <= cells[0, j] <= high:
             raise InputError(f"{where} runs from {low:g} to {high:g}. Give a value in that range.")
-        if np.isnan(z := self.apply(cells)[0]).any():
+        if np.isnan(self.apply(cells)).any():
             raise InputError(f"{where} reads {value!r} as missing. Give another value.")
-        return np.asarray(z)
+        return cells

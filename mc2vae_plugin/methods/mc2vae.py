@@ -1,6 +1,7 @@
 """MC²VAE, the default method: measure the channels, weigh the graphs, and join the two."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.panel.dynamics import Dynamics
+from mc2vae_plugin.structure.controls import undisturbed_moments
 from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
@@ -66,6 +68,8 @@ def fit(
     if panel:
         model, lagged = measurement.model, panel.lagged(posterior, knowledge).resampled(lag_support)
     else:
+        moments = undisturbed_moments(evidence, member)
+        measurement = replace(measurement, evidence=replace(evidence, moments=moments))
         curved = curves and curved_layer(measurement, member, curves)
         model = measurement.model.with_layer(curved or linear_layer(measurement, member))
     means = measurement.messages.posterior_means(model)

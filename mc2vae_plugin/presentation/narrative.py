@@ -186,7 +186,8 @@ def _knowledge(result: "Analysis") -> list[str]:
             facts.append(f"{counted(len(pairs), f'{kind} arrow')} ({arrows})")
     if known.randomised:
         facts.append(f"the randomisation of {listed(known.randomised)}")
-    return [f"Prior knowledge imposed {listed(facts)}."] if facts else []
+    scope = " Tiers and arrows held within a visit, not between visits." * bool(result.fit.lagged)
+    return [f"Prior knowledge imposed {listed(facts)}.{scope}"] if facts else []
 
 
 def _findings(result: "Analysis") -> str:

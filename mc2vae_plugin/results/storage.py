@@ -28,6 +28,7 @@ from mc2vae_plugin.results import archive
 from mc2vae_plugin.results.analysis import Analysis, Summaries
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.effects.columns import ColumnMoments
+from mc2vae_plugin.results.effects.own_values import Response
 from mc2vae_plugin.results.effects.rows import Inflation
 from mc2vae_plugin.results.migration import from_format_1
 from mc2vae_plugin.results.request import Design, Request
@@ -66,7 +67,7 @@ def save(result: Analysis, path: str | os.PathLike[str]) -> None:
         "schema": result.schema.state(),
         "index": archive.pack_index(result.index),
         "inflation": _fields(result.summaries.inflation),
-        "columns": _fields(result.summaries.columns),
+        "columns": _pack_columns(result.summaries.columns),
         "diagnostics": {
             name: archive.pack_table(value) if isinstance(value, pd.DataFrame) else value
             for name, value in vars(result.diagnostics).items()
@@ -114,7 +115,7 @@ def _unpack(kind: type[A], document: dict[str, Any], decoder: Any) -> A:
         Summaries(
             Diagnostics(**tables, graph_fit=graph_fit and GraphFit(*graph_fit)),
             document["inflation"] and Inflation(**document["inflation"]),
-            document["columns"] and ColumnMoments(**document["columns"]),
+            document["columns"] and _unpack_columns(document["columns"]),
         ),
     )
 
@@ -135,6 +136,18 @@ def _fields(record: Any) -> dict[str, Any] | None:
     if record is None or isinstance(record, tuple):
         return None if record is None else dict(record._asdict())  # type: ignore[attr-defined]
     return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _pack_columns(columns: ColumnMoments | None) -> dict[str, Any] | None:
+    if columns is None:
+        return None
+    responses = [[name, _fields(response)] for name, response in columns.responses.items()]
+    return columns._asdict() | {"responses": responses}
+
+
+def _unpack_columns(packed: dict[str, Any]) -> ColumnMoments:
+    responses = {name: Response(**response) for name, response in packed["responses"]}
+    return ColumnMoments(**packed)._replace(responses=responses)
 
 
 def _unpack_fit(packed: dict[str, Any], schema: Schema, decoder: Any) -> Fit:

@@ -90,18 +90,8 @@ class Sample:
 
     @cached_property
     def completed(self) -> Floats:
-        """Rows without gaps whose weighted covariance is exactly that of the moments, (n, D)."""
-        total = positive_definite(self.moments.covariance + self.moments.error, 1e-9)
-        share, gaps = self.weights / self.weights.sum(), np.isnan(self.values)
-        rows = np.where(gaps, 0, self.values)
-        precision = np.linalg.inv(total)
-        for j in np.tile(np.flatnonzero(gaps.any(axis=0)), 4):  # towards the gaps' expectations
-            rows[gaps[:, j], j] -= rows[gaps[:, j]] @ precision[j] / precision[j, j]
-        rows -= share @ rows
-        root = np.linalg.cholesky(total)
-        white = rows @ np.linalg.inv(root).T
-        spectrum, axes = np.linalg.eigh((white.T * share) @ white)
-        return np.asarray(white @ ((axes / np.sqrt(spectrum.clip(1e-12))) @ axes.T @ root.T))
+        """`values` without gaps."""
+        return completed_rows(self.values, self.weights, self.moments)
 
     def deviations(self, rows: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Return how the second moments of `rows`, (n, F), change in resamples: (count, F, F).
@@ -149,3 +139,18 @@ class Sample:
         combined: Floats = np.where(absent, 0, self.values) @ weights
         combined[absent.astype(float) @ (weights != 0) > 0] = np.nan
         return combined
+
+
+def completed_rows(values: Floats, weights: Floats, moments: EvidenceMoments) -> Floats:
+    """Return rows without gaps whose weighted covariance is exactly that of the moments, (n, D)."""
+    total = positive_definite(moments.covariance + moments.error, 1e-9)
+    share, gaps = weights / weights.sum(), np.isnan(values)
+    rows = np.where(gaps, 0, values)
+    precision = np.linalg.inv(total)
+    for j in np.tile(np.flatnonzero(gaps.any(axis=0)), 4):  # towards the gaps' expectations
+        rows[gaps[:, j], j] -= rows[gaps[:, j]] @ precision[j] / precision[j, j]
+    rows -= share @ rows
+    root = np.linalg.cholesky(total)
+    white = rows @ np.linalg.inv(root).T
+    spectrum, axes = np.linalg.eigh((white.T * share) @ white)
+    return np.asarray(white @ ((axes / np.sqrt(spectrum.clip(1e-12))) @ axes.T @ root.T))

@@ -140,14 +140,15 @@ def test_a_value_of_a_one_column_channel_maps_to_its_working_scale(rng):
     frame = pd.DataFrame({"arm": rng.choice(["C", "T"], 90), "dose": rng.normal(5, 2, 90)})
     cohort, schema = read_study(frame.assign(grade=np.arange(90) % 4))
     for name, value in [*frame.iloc[7].items(), ("grade", 3)]:
-        assert_allclose(schema.scales[name].working_value(value), cohort.sample.channels[name][7])
+        scale = schema.scales[name]
+        assert_allclose(scale.apply(scale.cells_with(value))[0], cohort.sample.channels[name][7])
     for name, value, message in (
         ("arm", "X", "'C'"),
         ("dose", "T", "number"),
         ("grade", 8, "0 to 3"),
     ):
         with pytest.raises(InputError, match=message):
-            schema.scales[name].working_value(value)
+            schema.scales[name].cells_with(value)
 
 
 def test_a_format_1_schema_keeps_its_fences_logarithms_and_squares():

@@ -146,3 +146,72 @@ def test_covariates_get_design_based_standard_errors(survey):
     result, fitted = survey
     ratio = (result.covariate_effects / result.covariate_std_errors).loc["z", "outcome"]
     assert ratio == pytest.approx(fitted.tvalues["z"], rel=0.1)
+
+
+def two_columns(cause, outcome, **more):
+    table = pd.DataFrame({"x": cause, "y": outcome, **more})
+    design = {"conditions": "site"} if more else {}
+    return table, discover(table, {"arm": ["x"], "result": ["y"]}, knowledge=TRIAL, **design)
+
+
+def test_gaps_in_the_cause_do_not_inflate_its_effect():
+    rng = np.random.default_rng(0)
+    arm, (s, e), absent = (
+        rng.integers(2, size=3000),
+        rng.normal(size=(2, 3000)),
+        rng.random(3000) < 0.4,
+    )
+    table, result = two_columns(np.where(absent, np.nan, arm), 5 * e - 6 * arm)
+    assert_agrees(result.effect("arm", "y"), smf.ols("y ~ x", table).fit(), "x")
+    items = np.where(absent[:, None], np.nan, s[:, None] + rng.normal(size=(3000, 4)))
+    result = discover({"arm": items, "result": pd.DataFrame({"y": 2 * s + e})}, knowledge=TRIAL)
+    assert result.effect("arm", "y").estimate == pytest.approx(2, abs=0.1)
+
+
+def test_uneven_doses_and_ordered_arms_are_compared_level_by_level():
+    rng = np.random.default_rng(0)
+    level, noise = rng.integers(4, size=1200), rng.normal(size=1200)
+    for arms in (np.array([0, 10, 20, 80]), pd.Categorical(list("ABCD"), ordered=True)):
+        table, result = two_columns(arms[level], np.array([0, -3, 1, 8])[level] + noise)
+        fitted = smf.ols("y ~ C(x)", table).fit()
+        effect = result.effect("arm", "y", between=(arms[0], arms[1]))
+        assert_agrees(effect, fitted, fitted.params.index[1])
+    assert "along their trend" in str(result.effect("arm", "result", between=("A", "B")))
+    with pytest.raises(InputError, match="Name two of the levels"):
+        result.effect("arm", "y")
+
+
+def test_unequal_arms_get_welchs_interval():
+    rng = np.random.default_rng(0)
+    arm = rng.random(2000) < 0.2
+    table, result = two_columns(1 * arm, rng.normal(size=2000) * np.where(arm, 8, 5))
+    assert_agrees(result.effect("arm", "y"), smf.ols("y ~ x", table).fit(cov_type="HC2"), "x", 0.02)
+
+
+def test_a_cause_keeps_its_units_where_its_spread_differs_by_site():
+    rng, site = np.random.default_rng(0), np.repeat(["north", "south"], 1000)
+    x = rng.normal(size=2000) * np.where(site == "north", 1, 4)
+    table, result = two_columns(x, 3 * x + 8 * rng.normal(size=2000), site=site)
+    fitted = smf.ols("y ~ x + site", table).fit()
+    assert_agrees(result.effect("arm", "y", between=(0, 1)), fitted, "x", 0.1)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_zero_and_one_are_the_levels_of_a_binary_channel(kind):
+    rng = np.random.default_rng(0)
+    arm = rng.random(800) < 0.3
+    table, result = two_columns(arm.astype(kind), arm + rng.normal(size=800))
+    for level in map(kind, (0, 1)):
+        assert (result.model.counterfactual(table, {"arm": level})["arm"]["x"] == level).all()
+    assert "against" in str(result.effect("arm", "result", between=(kind(0), kind(1))))
+
+
+def test_a_knockout_does_not_dilute_the_edge_that_it_cuts():
+    (a, e), cut = np.random.default_rng(0).normal(size=(2, 4000)), np.arange(4000) % 2 == 1
+    table = pd.DataFrame({"x": a, "y": e + 0.7 * a * ~cut, "arm": np.where(cut, "off", "control")})
+    result = discover(table, {"a": ["x"], "b": ["y"]}, conditions="arm", targets={"off": ["b"]})
+    slope = smf.ols("y ~ x", table[~cut]).fit().params["x"]
+    assert result.effect("a", "y", between=(0, 1)).estimate == pytest.approx(slope, abs=0.01)
+    weight = slope * table["x"].std() / table["y"].std()
+    assert result.edges["weight"][0] == pytest.approx(weight, abs=0.02)
+    assert result.effect("a", "b").estimate == pytest.approx(weight, abs=0.02)

@@ -20,6 +20,8 @@ class Contrast(NamedTuple):
     values: Floats  # (2, latents)
     #: How a sentence names it.
     words: str = ""
+    #: The two values as a one-column channel's cells hold them, if they were given so.
+    cells: tuple[float, float] | None = None
 
     @classmethod
     def in_deviations(cls, latent: int, between: Any, level: str | None) -> "Contrast":
@@ -35,7 +37,8 @@ class Contrast(NamedTuple):
         start, end = map(cell_text, between)
         values = np.array([latents_at(model, channel, scale, value) for value in between])
         latents = np.arange(sum(model.layer.sizes))[model.layer.blocks()[channel]]
-        return cls(latents, values, f"{end} against {start}")
+        low, high = (float(scale.cells_with(value)[0, scale.sources[0]]) for value in between)
+        return cls(latents, values, f"{end} against {start}", (low, high))
 
 
 def has_one_column(scale: ChannelScale) -> bool:
@@ -43,17 +46,8 @@ def has_one_column(scale: ChannelScale) -> bool:
     return len(set(scale.sources.tolist())) == 1
 
 
-def two_levels(scale: ChannelScale) -> tuple[Any, Any] | None:
-    """Return a binary channel's lower and higher level."""
-    if scale.info.level is None:
-        return None
-    j = int(scale.sources[0])
-    cells = scale.restore(np.array([[-1e3], [1e3]]), snap=True)[:, j]
-    categories = scale.columns.categories.get(j)
-    low, high = (categories.levels[int(cell)] if categories else float(cell) for cell in cells)
-    return low, high
-
-
-def names_levels(between: Any) -> bool:
-    """Tell whether `between` holds something other than numbers of standard deviations."""
-    return any(isinstance(value, bool) or not isinstance(value, Real) for value in between)
+def names_levels(scale: ChannelScale | None, between: Any) -> bool:
+    """Tell whether `between` holds levels, and not numbers of standard deviations."""
+    if any(isinstance(value, bool) or not isinstance(value, Real) for value in between):
+        return True
+    return bool(scale and all(value in scale.two_levels for value in between))

@@ -10,6 +10,7 @@ from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.names import listing
 from mc2vae_plugin.results.effects import columns
 from mc2vae_plugin.results.effects.averaging import Averages
 from mc2vae_plugin.results.effects.columns import ColumnMoments, ColumnRegression
@@ -17,11 +18,11 @@ from mc2vae_plugin.results.effects.contrast import (
     Contrast,
     has_one_column,
     names_levels,
-    two_levels,
 )
 from mc2vae_plugin.results.effects.effect import Effect
 from mc2vae_plugin.results.effects.total import TotalEffects
 from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.queries.simulation import refuse_merged_levels
 
 
 class EffectQuestions:
@@ -47,7 +48,7 @@ class EffectQuestions:
         i = nodes.place(cause, "as the cause")
         if between is not None and np.shape(between) != (2,):
             raise InputError(f"between must be two values such as (0, 1), but got {between!r}.")
-        by_level = between is not None and names_levels(between)
+        by_level = between is not None and names_levels(self._scales[nodes.owner[i]], between)
         # A channel that is named after its column stays a latent, unless levels are compared.
         is_latent = str(outcome) in nodes.latent_names
         column = None
@@ -94,10 +95,19 @@ class EffectQuestions:
     def _contrast(self, latent: int, between: Any, by_level: bool, on_column: bool) -> Contrast:
         node = int(self._nodes.owner[latent])
         scale = self._scales[node]
-        if scale and on_column and between is None:
-            between = two_levels(scale)
-        if scale and between is not None and has_one_column(scale) and (by_level or on_column):
-            return Contrast.in_own_values(self._model(), node, scale, between)
+        if scale and has_one_column(scale):
+            if on_column and between is None:
+                between = scale.two_levels or None
+                for categories in () if between else scale.columns.categories.values():
+                    levels = listing(categories.levels)
+                    raise InputError(f"Name two of the levels {levels} in between=.")
+            if between is not None and (by_level or on_column):
+                contrast = Contrast.in_own_values(self._model(), node, scale, between)
+                if on_column and scale.info.name in self._moments().responses:
+                    return contrast
+                refuse_merged_levels(self._model(), node, scale)
+                trend = scale.info.discrete and len(contrast.latents) == 1 and not scale.two_levels
+                return contrast._replace(words=contrast.words + ", along their trend" * trend)
         contrast = Contrast.in_deviations(
             latent, (0, 1) if between is None else between, self._levels[node]
         )

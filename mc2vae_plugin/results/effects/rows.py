@@ -11,6 +11,7 @@ from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.scores import latent_scores
 from mc2vae_plugin.structure.clustering import group_sums
+from mc2vae_plugin.structure.controls import undisturbed
 
 
 class Inflation(NamedTuple):
@@ -33,6 +34,8 @@ class ScoredRows:
     scores: Floats
     basis: Floats
     weights: Floats  # (n,), summing to 1
+    #: The mean variance of each score's error: (D,).
+    errors: Floats
     #: Each row's independent unit, if there are groups or weights.
     unit: Ints | None
     share: float
@@ -41,12 +44,14 @@ class ScoredRows:
     @classmethod
     def of(cls, model: MultiChannelVAE, sample: Batch, rows: int, nodes: Nodes) -> "ScoredRows":
         """Encode the sample of a study with so many `rows`."""
-        scores, _, covariates = latent_scores(model, sample)
+        scores, errors, covariates = latent_scores(model, sample)
         n, design = len(sample), sample.design
-        weights = np.ones(n) if design.weight is None else design.weight
+        weights = undisturbed(design, nodes.require_member()) * np.ones(n)
+        weights = weights if design.weight is None else weights * design.weight
         unit = np.arange(n) if design.group is None and design.weight is not None else design.group
         basis, weights = np.column_stack([np.ones(n), covariates]), weights / weights.sum()
-        return cls(residuals(scores, basis, weights), basis, weights, unit, n / rows, nodes)
+        error = weights @ np.nan_to_num(errors) / (weights @ ~np.isnan(errors)).clip(1e-300)
+        return cls(residuals(scores, basis, weights), basis, weights, error, unit, n / rows, nodes)
 
     def inflation(self) -> Inflation:
         """Compare design-based variances with the model's, under the drawn graph."""

@@ -1,8 +1,8 @@
 """Total effects of one contrast: ask each class of graphs, and average what they answer."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -45,12 +45,29 @@ class TotalEffects:
 
         A `binary` cause has no values between its levels, along which a curve could run.
         """
-        weights = np.array([weight for weight, _ in self._classes])
-        answers = list(self._answers(contrast, outcomes, binary))
-        if column:
-            answers = [self._on_column(contrast, outcomes, answer, column) for answer in answers]
+        weights, node = np.array([weight for weight, _ in self._classes]), self._node(contrast)
         step = float(np.linalg.norm(contrast.values[1] - contrast.values[0]))
+        response = (
+            column.responses.get(self._nodes.names[node]) if column and contrast.cells else None
+        )
+        # A regression on levels has their curve in it already.
+        stepwise = bool(response and len(response.levels))
+        regression = self._linear.regression if stepwise else self.plain
+        straight = stepwise or (binary and bool(self._knowledge.randomised[node]))
+        answers = list(self._answers(contrast, outcomes, regression, straight))
+        if column:
+            regress = partial(self._regress_column, contrast, outcomes, column, regression)
+            if response and contrast.cells:
+                drawn = regress(self._nodes.require_member().dag[:, node])[:, 0]
+                regress = partial(
+                    regress, known=(drawn, response.contrast(*contrast.cells, column.place))
+                )
+                step = max(step, 1.0)
+            answers = [_on_column(answer, column.loadings, regress) for answer in answers]
         return average(weights / weights.sum(), answers, step)
+
+    def _node(self, contrast: Contrast) -> int:
+        return int(self._nodes.owner[contrast.latents[0]])
 
     @cached_property
     def _classes(self) -> list[tuple[float, ClassEffects]]:
@@ -64,32 +81,37 @@ class TotalEffects:
                 found.append((float(count), ClassEffects(*known, pattern, member, self._doubt)))
         return found
 
-    def _answers(self, contrast: Contrast, outcomes: Ints, binary: bool) -> Iterator[Answers]:
+    def _answers(
+        self, contrast: Contrast, outcomes: Ints, regression: LatentRegression, straight: bool
+    ) -> Iterator[Answers]:
         """Yield each class's readings of the whole contrast."""
-        latents, owner = contrast.latents.tolist(), self._nodes.owner
-        steps, node = contrast.values[1] - contrast.values[0], owner[latents[0]]
+        latents = contrast.latents.tolist()
+        steps, node = contrast.values[1] - contrast.values[0], self._node(contrast)
         randomised = self._knowledge.randomised[node]
         for _, known in self._classes:
             parts = [known.answers(i, self._knowledge.forbidden[node]) for i in latents]
             if randomised:  # a plain regression is right whatever the graph
-                parts = [self._regressed(i, part) for i, part in zip(latents, parts, strict=True)]
+                parts = [
+                    self._regressed(i, part, regression)
+                    for i, part in zip(latents, parts, strict=True)
+                ]
             inflation = self._linear.inflation.total[latents][:, None]
             estimates = np.tensordot(steps, [part.estimates for part in parts], 1)
             variances = np.array([part.variances for part in parts]) * inflation
-            variances = np.tensordot((steps**2).clip(1e-300), variances, 1)
+            variances = np.tensordot((steps**2).clip(1e-30), variances, 1)
             first = parts[0]
             answer = Answers(
                 estimates[:, outcomes], variances[:, outcomes], first.unsettled[outcomes],
                 first.reached[outcomes], first.parents,
             )  # fmt: skip
-            if self._curved and len(latents) == 1 and not (randomised and binary):
+            if self._curved and len(latents) == 1 and not straight:
                 answer = self._along_curves(self._curved, contrast, outcomes, answer)
             yield answer
 
-    def _regressed(self, cause: int, answer: Answers) -> Answers:
+    def _regressed(self, cause: int, answer: Answers, regression: LatentRegression) -> Answers:
         given = self._nodes.adjustment(cause, np.zeros(len(self._nodes.names), dtype=bool))
         everyone = np.arange(len(self._nodes.owner))
-        slopes, variances = self.plain.slopes(np.array([cause]), everyone, given)
+        slopes, variances = regression.slopes(np.array([cause]), everyone, given)
         possible = answer.variances[:1] > 0
         return Answers(
             slopes * possible, variances * possible, np.zeros_like(answer.unsettled),
@@ -109,33 +131,42 @@ class TotalEffects:
                 variances[r, k] = variance * self._linear.inflation.total[cause, outcome]
         return answer._replace(estimates=estimates, variances=variances)
 
-    def _on_column(
-        self, contrast: Contrast, own: Ints, answer: Answers, column: ColumnRegression
-    ) -> Answers:
-        """Regress the column itself, and add what the graph changes in its latents' regression."""
-        regressed = [
-            self._regress_column(contrast, own, parents, column) for parents in answer.parents
-        ]
-        slopes, variances = np.array(regressed).swapaxes(0, 1)  # (R, 1 + own latents) each
-        estimate = slopes[:, 0] + (answer.estimates - slopes[:, 1:]) @ column.loadings
-        # The graph makes the column's estimate more exact by no more than it does its latents'.
-        gain = (answer.variances / variances[:, 1:]).max(axis=1).clip(max=1)
-        added = (answer.variances - variances[:, 1:]) @ (column.loadings**2).clip(1e-300)
-        variance = np.maximum(variances[:, 0] + added, gain * variances[:, 0])
-        estimates, variances = np.where(answer.variances.any(axis=1), [estimate, variance], 0)
-        unsettled, reached = answer.unsettled[:1], answer.reached[:1]
-        return Answers(estimates[:, None], variances[:, None], unsettled, reached, answer.parents)
-
     def _regress_column(
-        self, contrast: Contrast, own: Ints, parents: Bools, column: ColumnRegression
+        self,
+        contrast: Contrast,
+        own: Ints,
+        column: ColumnRegression,
+        regression: LatentRegression,
+        parents: Bools,
+        known: tuple[Floats, tuple[float, float]] | None = None,
     ) -> Floats:
-        """Return the contrast's slopes and variances, for the column and then for its latents."""
+        """Return the contrast's slopes and variances, for the column and then for its latents.
+
+        `known` is the column's pair under the drawn parents, and the better one that replaces it.
+        """
         total = np.zeros((2, 1 + len(own)))
         for i, step in zip(contrast.latents, contrast.values[1] - contrast.values[0], strict=True):
             given = self._nodes.adjustment(i, parents)
-            slopes, variances = self.plain.slopes(np.array([i]), own, given)
+            slopes, variances = regression.slopes(np.array([i]), own, given)
             variances = variances * self._linear.inflation.total[i, own]
             found = np.column_stack([column.slope(i, given), np.vstack([slopes, variances])])
-            total += found * [[step], [step**2]]
+            total += found * [[step], [max(step**2, 1e-30)]]
         total[1] = total[1].clip(1e-300)
+        if known:
+            drawn, (estimate, variance) = known
+            ratio = total[1, 0] / drawn[1] if drawn[1] < math.inf else 1
+            total[:, 0] = estimate + total[0, 0] - drawn[0], max(variance * ratio, 1e-300)
         return total
+
+
+def _on_column(answer: Answers, loadings: Floats, regress: Callable[[Bools], Floats]) -> Answers:
+    """Regress the column itself, and add what the graph changes in its latents' regression."""
+    slopes, variances = np.array([regress(parents) for parents in answer.parents]).swapaxes(0, 1)
+    estimate = slopes[:, 0] + (answer.estimates - slopes[:, 1:]) @ loadings
+    # The graph makes the column's estimate more exact by no more than it does its latents'.
+    gain = (answer.variances / variances[:, 1:]).max(axis=1).clip(1e-9, 1)
+    added = (answer.variances - variances[:, 1:]) @ (loadings**2).clip(1e-300)
+    variance = np.maximum(variances[:, 0] + added, gain * variances[:, 0])
+    estimates, variances = np.where(answer.variances.any(axis=1), [estimate, variance], 0)
+    unsettled, reached = answer.unsettled[:1], answer.reached[:1]
+    return Answers(estimates[:, None], variances[:, None], unsettled, reached, answer.parents)

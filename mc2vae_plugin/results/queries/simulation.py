@@ -35,16 +35,20 @@ def latent_scale(model: MultiChannelVAE) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def latents_at(model: MultiChannelVAE, channel: int, scale: ChannelScale, value: object) -> Floats:
     """Return a one-column channel's latents, in standard deviations, at one of its values."""
-    working, block = scale.working_value(value), model.layer.blocks()[channel]
-    if len(working) > model.layer.sizes[channel]:
-        name = scale.info.name
-        raise InputError(
-            f"The levels of {name!r} were fitted with fewer latents than tell them all apart. Fit "
-            f"again with latents={{{name!r}: {len(working)}}}, or declare it randomised."
-        )
+    working, block = scale.apply(scale.cells_with(value))[0], model.layer.blocks()[channel]
     score = model.channels[channel].encode(torch.tensor(working)[None], model.covariate_mean[None])
     centre, sd = latent_scale(model)
     return np.asarray((score.score[0] - centre[block]) / sd[block])
+
+
+def refuse_merged_levels(model: MultiChannelVAE, channel: int, scale: ChannelScale) -> None:
+    """Raise if a category has too few latents for each of its levels to have its own."""
+    name, needed = scale.info.name, len(scale.info.columns)
+    if needed > model.layer.sizes[channel]:
+        raise InputError(
+            f"The levels of {name!r} were fitted with fewer latents than tell them all apart. Fit "
+            f"again with latents={{{name!r}: {needed}}}, or declare it randomised."
+        )
 
 
 def balanced_normals(count: int, width: int) -> Tensor:

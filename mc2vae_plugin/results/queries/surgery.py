@@ -22,7 +22,7 @@ from mc2vae_plugin.results.interventions import (
     finite_number,
 )
 from mc2vae_plugin.results.nodes import Nodes
-from mc2vae_plugin.results.queries.simulation import latent_scale, latents_at
+from mc2vae_plugin.results.queries.simulation import latent_scale, latents_at, refuse_merged_levels
 
 
 class Surgery:
@@ -110,14 +110,20 @@ class Surgery:
 def _by_latent(
     model: MultiChannelVAE, nodes: Nodes, schema: Schema, option: Mapping[str, Action]
 ) -> Iterator[tuple[int, Action]]:
-    """Yield each latent's action. A level sets all the latents of its channel."""
+    """Yield each latent's action. A level sets all the latents of its channel.
+
+    A binary channel has no value in between, so there 0 and 1 are levels if it is coded so.
+    """
     for name, action in option.items():
         latent = nodes.place(name, "in do")
         node = int(nodes.owner[latent])
-        if isinstance(action, str) and nodes.names[node] not in schema.scales:
-            finite_number(action, f"do[{name!r}]")
-        elif isinstance(action, str):
-            values = latents_at(model, node, schema.scales[nodes.names[node]], action)
+        scale = schema.scales.get(nodes.names[node])
+        if scale and (isinstance(action, str) or action in scale.two_levels):
+            values = latents_at(model, node, scale, action)
+            refuse_merged_levels(model, node, scale)
             yield from zip(nodes.latents_of(node).tolist(), values.tolist(), strict=True)
         else:
-            yield latent, action
+            yield (
+                latent,
+                finite_number(action, f"do[{name!r}]") if isinstance(action, str) else action,
+            )

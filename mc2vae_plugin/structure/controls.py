@@ -1,0 +1,33 @@
+"""Weights and effects describe the system as it is, not as an experiment has changed it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.data.row_design import RowDesign
+from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.measurement.evidence import Evidence
+from mc2vae_plugin.measurement.moments import EvidenceMoments
+from mc2vae_plugin.structure.sample import completed_rows
+
+
+def undisturbed(design: RowDesign, member: Member) -> Bools:
+    """Return the rows whose condition can have cut no edge, or else all: (n,), or one True."""
+    if design.targets is None or design.condition is None:
+        return np.array([True])
+    caused = (member.dag | member.hidden).sum(axis=0) > 0
+    rows: Bools = ~(design.targets & caused).any(axis=1)[design.condition]
+    return rows if rows.sum() > 2 * len(caused) else np.array([True])
+
+
+def undisturbed_moments(evidence: Evidence, member: Member) -> EvidenceMoments:
+    """Return the moments of the `undisturbed` rows."""
+    moments, kept = evidence.moments, undisturbed(evidence.design, member)
+    if kept.all():
+        return moments
+    rows, weights = completed_rows(evidence.residuals, evidence.weights, moments), evidence.weights
+    covariance = np.cov(rows.T, aweights=weights * kept, bias=True) - moments.error
+    explained = moments.explained + (moments.covariance - covariance).diagonal()
+    n = moments.n * (weights @ kept) / weights.sum()
+    return replace(moments, n=n, covariance=covariance, explained=explained)
