@@ -4,6 +4,7 @@ import importlib
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def _read(path: Path, kind: str, ids: Sequence[object]) -> Any:
         return _require("anndata", "omics", path).read_h5ad(path, backed=backed)
     if kind == "h5mu":
         mudata = _require("mudata", "omics", path)
-        with mudata.set_options(pull_on_update=False):
+        before_04 = hasattr(mudata, "set_options")  # it warns unless told to behave as 0.4 does
+        with mudata.set_options(pull_on_update=False) if before_04 else nullcontext():
             return mudata.read_h5mu(path, backed=backed)
     if kind == "npz":
         from scipy.sparse import load_npz

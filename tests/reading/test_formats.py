@@ -87,14 +87,14 @@ def test_h5ad_is_read_from_disk_with_its_obs(form, small, table, tmp_path, monke
         assert_allclose(zscore(ages[:, 0]), zscore(table.age))
 
 
+@pytest.mark.filterwarnings("ignore:From 0.4:FutureWarning")
 def test_h5mu_joins_its_modalities_and_their_obs(table, parts, tmp_path, monkeypatch, zscore):
     for module in (files, forms):
         monkeypatch.setattr(module, "SMALL_CELLS", 0)
     pet = annotated(parts["pet"][:5:-1], sparse.csr_matrix, site=table.site[:5:-1])
-    with mudata.set_options(pull_on_update=False):
-        data = mudata.MuData({"mri": annotated(parts["mri"]), "pet": pet})
-        data.obs["age"] = table.age.rename(index="s{}".format)
-        data.write_h5mu(path := tmp_path / "a.h5mu")
+    data = mudata.MuData({"mri": annotated(parts["mri"]), "pet": pet})
+    data.obs["age"] = table.age.rename(index="s{}".format)
+    data.write_h5mu(path := tmp_path / "a.h5mu")
     cohort, _ = read_study(path, covariates=["age", "site"])
     assert_allclose(cohort.sample.channels["pet"], zscore(parts["pet"][6:].reindex(range(60))))
     assert_allclose(cohort.sample.covariates[:, 0], zscore(table.age))

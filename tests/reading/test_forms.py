@@ -68,14 +68,14 @@ def test_ids_in_one_frame_are_not_matched_to_row_numbers_of_another(parts, zscor
     assert_allclose(read_study(data)[0].sample.channels["pet"], zscore(parts["pet"]), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:From 0.4:FutureWarning")
 def test_mudata_aligns_on_obs_names_and_gives_its_covariates(table, parts, zscore):
     import anndata
     import mudata
 
     frames = {name: frame.rename(index="s{}".format) for name, frame in parts.items()}
     mods = {"mri": anndata.AnnData(frames["mri"]), "pet": anndata.AnnData(frames["pet"][::-1])}
-    with mudata.set_options(pull_on_update=False):
-        data = mudata.MuData(mods)
+    data = mudata.MuData(mods)
     data.obs["age"] = table["age"].rename(index="s{}".format)
     cohort, schema = read_study(data, covariates=["age"])
     assert_allclose(cohort.sample.channels["pet"], zscore(parts["pet"]), atol=1e-12)
