@@ -18,9 +18,6 @@ LEGEND = (
     "paired by seed. Guessed: the share of edges that the data cannot orient which got an arrow. "
     "Seconds: the median fit, on one thread."
 )
-#: The peers of the short table that a README shows.
-_HEADLINE_METHODS = ("mc2vae", "pc", "lingam", "notears", "boss", "flop", "mimbuild:penalty=8")
-_HEADLINE_SCENARIOS = ("noisy", "clean", "private", "skewed", "missing", "counts", "many", "curved")
 
 
 def write_report(results: pd.DataFrame, out: Path, filled: Sequence[Path] = ()) -> None:
@@ -54,13 +51,7 @@ def show_report(results: pd.DataFrame) -> None:
 def _sections(results: pd.DataFrame) -> dict[str, Callable[[], str]]:
     reference = statistics.reference_method(results)
     summary = statistics.summarise(statistics.without_sweeps(results))
-    chosen = summary["method"].isin(_HEADLINE_METHODS) & summary["scenario"].isin(
-        _HEADLINE_SCENARIOS
-    )
     contents = {
-        "headline": tables.by_method(
-            summary[chosen], lambda r: tables.with_margin(r["shd"], float("nan"))
-        ),
         "verdicts": tables.verdicts(summary, reference),
         "shd": tables.by_method(summary, tables.shd_cell),
         "guessed": tables.by_method(summary, lambda row: percent(row["unsupported_share"])),
