@@ -18,8 +18,8 @@ from mc2vae_plugin.presentation.placement import BOX_SPACING, Placement, shelved
 
 # Lengths are in points.
 SLOT_SPACING = 11.0
-ROW_SPACING = 58.0
-PORT_SPACING = 17.0
+ROW_SPACING = 88.0
+PORT_SPACING = 26.0
 SWEEPS = 12
 
 

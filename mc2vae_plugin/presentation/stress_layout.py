@@ -12,7 +12,7 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.presentation.placement import BOX_SPACING, Placement, along, shelved
 
 #: The least gap, across or down, between two joined boxes: room for a label and two arrowheads.
-EDGE_ROOM = np.array([84.0, 60.0])
+EDGE_ROOM = np.array([92.0, 78.0])
 #: How far a line keeps from a box that it passes.
 CLEARANCE = 7.0
 NUDGES = 40

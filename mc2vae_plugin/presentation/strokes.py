@@ -55,9 +55,9 @@ class Stroke(NamedTuple):
 
     @property
     def label(self) -> str:
-        """The weight, over the supports."""
+        """The weight, over the supports. A narrow label hides less of the other edges."""
         weight = "curve" if self.form == "curved" else decimal(self.weight)
-        supports = " / ".join(filter(None, map(percent, (self.support, self.marks_support))))
+        supports = "\n".join(filter(None, map(percent, (self.support, self.marks_support))))
         return "" if self.form == HIDDEN else f"{weight}\n{supports}".strip()
 
 
@@ -130,7 +130,7 @@ def legend_lines(strokes: Sequence[Stroke], labelled: bool) -> list[str]:
     if not all(math.isnan(stroke.support) for stroke in strokes):
         lines[0] += "; pale line: doubtful link; hollow head: doubtful direction"
         if labelled:
-            lines.append("labels: weight, over the support of the link / of its arrowheads")
+            lines.append("labels: weight, then the support of the link, then that of its arrowheads")
     if any("o" in stroke.symbol for stroke in strokes):
         lines.append("a circle may be a tail or an arrowhead")
     return lines

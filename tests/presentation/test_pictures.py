@@ -42,7 +42,7 @@ def test_an_arrow_looks_as_sure_as_its_direction_is():
     assert sure < likely < doubtful == 1
     solid = [line.get_linestyle() == "solid" for line in drawn(figure, PathPatch)]
     assert solid == [True, True, False]
-    assert "0.50\n97% / 5%" in {text.get_text() for text in figure.axes[0].texts}
+    assert "0.50\n97%\n5%" in {text.get_text() for text in figure.axes[0].texts}
 
 
 @pytest.mark.parametrize("symbol", ["<->", "o->", "<-o", "o-o", "--"])
@@ -69,7 +69,7 @@ def test_a_hidden_cause_of_many_channels_is_drawn_once(confounded):
     figure = plot(confounded)
     texts = [text.get_text() for text in figure.axes[0].texts]
     assert texts[:6] == [*"abcde", "hidden cause 80%"]
-    assert sorted(texts[6:]) == ["0.40\n90% / 70%", "0.40\n97% / 55%"]
+    assert sorted(texts[6:]) == ["0.40\n90%\n70%", "0.40\n97%\n55%"]
     assert len(drawn(figure, Polygon)) == 3 + 2 + 1
 
 
