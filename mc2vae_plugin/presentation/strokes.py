@@ -130,7 +130,7 @@ def legend_lines(strokes: Sequence[Stroke], labelled: bool) -> list[str]:
     if not all(math.isnan(stroke.support) for stroke in strokes):
         lines[0] += "; pale line: doubtful link; hollow head: doubtful direction"
         if labelled:
-            lines.append("labels: weight, then the support of the link, then that of its arrowheads")
+            lines.append("labels: weight, support of the link, support of its arrowheads")
     if any("o" in stroke.symbol for stroke in strokes):
         lines.append("a circle may be a tail or an arrowhead")
     return lines
