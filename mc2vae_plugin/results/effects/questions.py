@@ -98,8 +98,8 @@ class EffectQuestions:
         if scale and has_one_column(scale):
             if on_column and between is None:
                 between = scale.two_levels or None
-                for categories in () if between else scale.columns.categories.values():
-                    levels = listing(categories.levels)
+                if between is None and scale.columns.categories:
+                    levels = listing(next(iter(scale.columns.categories.values())).levels)
                     raise InputError(f"Name two of the levels {levels} in between=.")
             if between is not None and (by_level or on_column):
                 contrast = Contrast.in_own_values(self._model(), node, scale, between)
