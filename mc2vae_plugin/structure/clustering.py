@@ -1,9 +1,8 @@
 """How much less rows are worth when they come in groups."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats, group_sums
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import positive_definite
 
@@ -33,9 +32,3 @@ def design_effects(evidence: Evidence) -> Floats:
     partners = pairs.clip(0) / weights.sum(axis=0) / min(share, 1)
     np.maximum.at(root, np.tile(moments.owner, 2), correlation * np.sqrt(partners))
     return 1 + np.outer(root, root)
-
-
-def group_sums(values: Floats, group: Ints) -> Floats:
-    """Add up the rows of each group: (n, k) to (groups, k)."""
-    rows = np.arange(len(group))
-    return np.asarray(csr_array((np.ones(len(rows)), (group, rows))) @ values)

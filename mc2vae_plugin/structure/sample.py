@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints, group_sums
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments, positive_definite
-from mc2vae_plugin.structure.clustering import design_effects, group_sums
+from mc2vae_plugin.structure.clustering import design_effects
 
 
 class Experiment(NamedTuple):

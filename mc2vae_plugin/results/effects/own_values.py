@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.results.effects.rows import ScoredRows, residuals
-from mc2vae_plugin.structure.clustering import group_sums
 
 #: A cause with more values than this is a straight line.
 MOST_LEVELS = 12

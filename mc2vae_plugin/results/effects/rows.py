@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.scores import latent_scores
-from mc2vae_plugin.structure.clustering import group_sums
 from mc2vae_plugin.structure.controls import undisturbed
 
 
