@@ -15,7 +15,6 @@ from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.panel.dynamics import Dynamics
-from mc2vae_plugin.structure.controls import undisturbed_moments
 from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
@@ -63,12 +62,12 @@ def fit(
         notes += failures
     else:
         posterior = explore(score, RESAMPLES if bootstrap is None else 0, seed)
-    findings = conclude(score, posterior, cohort.names, allowed, moments)
+    findings = conclude(score, posterior, cohort.names, allowed, evidence)
     curves, member, curved, lagged = findings.curves, findings.member, None, None
     if panel:
         model, lagged = measurement.model, panel.lagged(posterior, knowledge).resampled(lag_support)
     else:
-        moments = undisturbed_moments(evidence, member)
+        moments = findings.moments
         measurement = replace(measurement, evidence=replace(evidence, moments=moments))
         curved = curves and curved_layer(measurement, member, curves)
         model = measurement.model.with_layer(curved or linear_layer(measurement, member))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.evidence import Evidence
@@ -21,13 +21,25 @@ def undisturbed(design: RowDesign, member: Member) -> Bools:
     return rows if rows.sum() > 2 * len(caused) else np.array([True])
 
 
-def undisturbed_moments(evidence: Evidence, member: Member) -> EvidenceMoments:
-    """Return the moments of the `undisturbed` rows."""
+def undisturbed_evidence(evidence: Evidence, member: Member) -> Evidence:
+    """Return the evidence of the `undisturbed` rows."""
     moments, kept = evidence.moments, undisturbed(evidence.design, member)
     if kept.all():
-        return moments
+        return evidence
     rows, weights = completed_rows(evidence.residuals, evidence.weights, moments), evidence.weights
     covariance = np.cov(rows.T, aweights=weights * kept, bias=True) - moments.error
-    explained = moments.explained + (moments.covariance - covariance).diagonal()
     n = moments.n * (weights @ kept) / weights.sum()
-    return replace(moments, n=n, covariance=covariance, explained=explained)
+    return replace(
+        evidence,
+        moments=replace(with_covariance(moments, covariance), n=n),
+        scores=evidence.scores[kept],
+        residuals=evidence.residuals[kept],
+        weights=weights[kept],
+        design=evidence.design.take(np.flatnonzero(kept)),
+    )
+
+
+def with_covariance(moments: EvidenceMoments, covariance: Floats) -> EvidenceMoments:
+    """Return moments with another covariance, whose latents keep their unit of measurement."""
+    explained = moments.explained + (moments.covariance - covariance).diagonal()
+    return replace(moments, covariance=covariance, explained=explained)

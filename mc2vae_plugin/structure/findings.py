@@ -1,7 +1,6 @@
 """The graph that a posterior supports, why its arrows point as they do, and its curves."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,12 @@ from mc2vae_plugin.graph.equivalence import colliders, cpdag
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.graph.posterior import GraphPosterior
+from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments
+from mc2vae_plugin.structure.controls import undisturbed_evidence, with_covariance
+from mc2vae_plugin.structure.curves import CurveTerm
 from mc2vae_plugin.structure.estimate import as_matrix
+from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.score import GraphScore
 
 
@@ -33,6 +36,8 @@ class Findings(NamedTuple):
     graph: Graph
     member: Member
     oriented_by: dict[tuple[str, str], str]
+    #: What weights and effects rest on: the rows in which no experiment can have cut an edge.
+    moments: EvidenceMoments
     curves: Curves | None
 
 
@@ -41,9 +46,9 @@ def conclude(
     posterior: GraphPosterior,
     names: Sequence[str],
     knowledge: Constraints,
-    moments: EvidenceMoments,
+    evidence: Evidence,
 ) -> Findings:
-    """Draw the graph by the posterior's supports. `moments` are the evidence's, in its order."""
+    """Draw the graph by the posterior's supports."""
     graph = posterior.supports.draw(names, knowledge.forbidden)
     member, channels = Member.closest(graph, posterior), score.sample.channels
     order = np.append(channels, len(channels))
@@ -60,15 +65,24 @@ def conclude(
     }
     words = np.select(list(reasons.values()), list(reasons), "propagation")
     oriented_by = {(names[i], names[j]): str(words[i, j]) for i, j in np.argwhere(graph.arrows)}
-    curves, bends = None, described.bends
-    if score.curves.features and bends.total is not None and bends.slopes is not None:
-        latents, size = score.sample.latents, len(moments.owner)
-        raw = score.curves.features.on_basis(bends.slopes)
-        spread = np.zeros((size, raw.shape[1], size))
-        spread[np.ix_(latents, np.arange(raw.shape[1]), latents)] = raw
-        covariance, square = moments.covariance.copy(), np.ix_(latents, latents)
-        covariance[square] = bends.total - moments.error[square]
-        explained = moments.explained + (moments.covariance - covariance).diagonal()
-        straightened = replace(moments, covariance=covariance, explained=explained)
-        curves = Curves(spread[:, 0], spread[:, 1:], straightened)
-    return Findings(graph, member, oriented_by, curves)
+    controls = undisturbed_evidence(evidence, member)
+    curves = _curves(controls, member.dag, score.curves.may_bend[back])
+    return Findings(graph, member, oriented_by, controls.moments, curves)
+
+
+def _curves(evidence: Evidence, dag: Bools, may_bend: Bools) -> Curves | None:
+    """Fit the DAG's mechanisms, and return them if any bends."""
+    if not (dag & may_bend).any():
+        return None
+    sample, moments = Sample.of(evidence), evidence.moments
+    order = np.ix_(sample.channels, sample.channels)
+    term = CurveTerm(sample, (dag & may_bend)[order], additive=False)
+    bends = term(np.pad(dag[order], (0, 1)).astype(np.int8))
+    if term.features is None or bends.total is None or bends.slopes is None:
+        return None
+    latents, size, raw = sample.latents, len(moments.owner), term.features.on_basis(bends.slopes)
+    spread = np.zeros((size, raw.shape[1], size))
+    spread[np.ix_(latents, np.arange(raw.shape[1]), latents)] = raw
+    covariance, square = moments.covariance.copy(), np.ix_(latents, latents)
+    covariance[square] = bends.total - moments.error[square]
+    return Curves(spread[:, 0], spread[:, 1:], with_covariance(moments, covariance))

@@ -122,3 +122,17 @@ def test_a_randomised_channel_has_no_hidden_cause():
     result = discover(data, knowledge=knowledge)
     assert result.pairs.query("source == 'a'")["hidden_support"].max() == 0
     assert found(result)["a>b"] == "knowledge"
+
+
+def test_a_curved_fit_leaves_out_the_conditions_that_cut_an_edge():
+    rng, treated = np.random.default_rng(0), np.arange(6000) % 2 == 1
+    a, b, c, d = rng.standard_normal((4, 6000))
+    b += 0.8 * a * ~treated
+    c += 0.7 * (b**2 - 1) * ~treated
+    table = pd.DataFrame({"a": a, "b": b, "c": c, "d": d + 0.8 * c})
+    table["arm"] = np.where(treated, "drug", "none")
+    order = Knowledge(tiers=[["a"], ["b"], ["c"], ["d"]])
+    result = discover(table, conditions="arm", targets={"drug": ["b", "c"]}, knowledge=order)
+    assert len(result.curves())
+    assert result.effect("a", ("b", "b"), between=(0, 1)).estimate == pytest.approx(0.8, abs=0.1)
+    assert result.effect("b", ("c", "c"), between=(0, 2)).estimate == pytest.approx(2.8, abs=0.3)
