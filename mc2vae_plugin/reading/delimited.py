@@ -29,7 +29,7 @@ _BATCH = 1 << 15
 
 def read_delimited(path: Path, ids: Sequence[object]) -> Table:
     """Return the table in a text file. Ids stay text, so that leading zeros survive."""
-    name = str(path)
+    name = path.name
     separator, rows, lines, filled = _split(_lines(read_text(path)), name)
     grid = Grid(lambda i: [cell.strip() for cell in rows[i].as_py()], filled, name)
     lengths, at = pc.list_value_length(rows).to_numpy(), np.arange(len(rows))

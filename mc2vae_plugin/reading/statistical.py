@@ -36,7 +36,7 @@ def read_statistical(path: Path, kind: str, pyreadstat: Any) -> Table:
     table = Table(pd.DataFrame(columns), indexed=False)
     if gaps:
         cells = f"{sum(gaps.values()):,} cell(s) of {listing(sorted(gaps))}"
-        table.notes = (f"Read {cells} as missing, as {str(path)!r} declares or labels them.",)
+        table.notes = (f"Read {cells} as missing, as {path.name!r} declares or labels them.",)
     return table
 
 

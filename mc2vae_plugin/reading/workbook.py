@@ -24,7 +24,7 @@ def read_workbook(path: Path, ids: Sequence[object]) -> Table | dict[str, Table]
                 if visible != SheetVisibleEnum.Visible:
                     skipped[name] = "hidden"
                 elif rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python():
-                    tables[name] = _table(rows, f"{path}, sheet {name}", ids)
+                    tables[name] = _table(rows, f"{path.name}, sheet {name}", ids)
                 else:
                     skipped[name] = "empty"
     except CalamineError as error:
@@ -43,7 +43,7 @@ def read_workbook(path: Path, ids: Sequence[object]) -> Table | dict[str, Table]
         tables = passing
     first = next(iter(tables.values()))
     for name, reason in skipped.items():
-        first.notes += (f"Skipped sheet {name!r} of {str(path)!r}, which is {reason}.",)
+        first.notes += (f"Skipped sheet {name!r} of {path.name!r}, which is {reason}.",)
     return tables if len(tables) > 1 else first
 
 

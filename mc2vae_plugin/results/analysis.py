@@ -1,6 +1,5 @@
 """A fit, read as tables, effects and checks."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -33,9 +32,6 @@ from mc2vae_plugin.results.queries.simulation import latent_scale
 from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.results.request import Request
 
-#: The folders of a path that a note quotes. A result is passed on, and they can name people.
-_FOLDERS = re.compile(r"""(?<!\w)(['"])(?=[/~\\]|\.\.|[A-Za-z]:\\)(?:(?!\1).)*[/\\]""")
-
 
 class Summaries(NamedTuple):
     """What a saved result keeps in place of the subjects' columns."""
@@ -60,7 +56,6 @@ class Analysis:
         index: pd.Index,
         subjects: Batch | Summaries,
     ) -> None:
-        schema = replace(schema, notes=tuple(_FOLDERS.sub(r"\1", note) for note in schema.notes))
         self.request, self.fit, self.schema = request, fit, schema
         self.method, self.seed = request.method, request.seed
         self.options, self.knowledge = request.options, request.knowledge

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from numpy.testing import assert_allclose
 
@@ -172,3 +173,17 @@ def test_a_square_table_and_declared_genes_are_subjects(rng):
     assert len(read_study(frame, channels)[0]) == 30
     genes = square(rng, "x{}", "TP{}").rename_axis("gene")
     assert len(read_study(genes, channels, id="gene")[0]) == 30
+
+
+def test_notes_name_a_file_without_its_folder(table, tmp_path):
+    """A result is passed on, and folders can name people."""
+    (folder := tmp_path / "Jane Doe").mkdir()
+    (folder / "a.csv").write_text(f"Title\n{table.to_csv(index=False)}Source: a registry")
+    with pd.ExcelWriter(folder / "a.xlsx") as book:
+        table.to_excel(book, sheet_name="data", index=False, startrow=1)
+        pd.DataFrame().to_excel(book, sheet_name="spare")
+    pyreadstat.write_sav(table, folder / "a.sav", missing_ranges={"age": [table.age[0]]})
+    for path in folder.iterdir():
+        notes = " ".join(read_study(path, GLOBS)[1].notes)
+        assert path.name in notes
+        assert "Jane" not in notes
