@@ -182,7 +182,7 @@ def test_notes_name_a_file_without_its_folder(table, tmp_path):
     with pd.ExcelWriter(folder / "a.xlsx") as book:
         table.to_excel(book, sheet_name="data", index=False, startrow=1)
         pd.DataFrame().to_excel(book, sheet_name="spare")
-    pyreadstat.write_sav(table, folder / "a.sav", missing_ranges={"age": [table.age[0]]})
+    pyreadstat.write_sav(table, folder / "a.sav", missing_ranges={"age": table.age[:1].tolist()})
     for path in folder.iterdir():
         notes = " ".join(read_study(path, GLOBS)[1].notes)
         assert path.name in notes
