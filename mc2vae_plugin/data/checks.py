@@ -7,6 +7,7 @@ import numpy as np
 from mc2vae_plugin.arrays import Ints
 from mc2vae_plugin.data.columns import describe_column
 from mc2vae_plugin.data.learning import ScaledSample
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_OVERLAP, MIN_SUBJECTS
@@ -14,7 +15,10 @@ from mc2vae_plugin.names import listing
 
 
 def unusable_channels(
-    learnt: Mapping[str, ScaledSample], covariates: ScaledSample | None, inferred: bool
+    learnt: Mapping[str, ScaledSample],
+    covariates: ScaledSample | None,
+    design: RowDesign,
+    inferred: bool,
 ) -> dict[str, str]:
     """Return the channels that add nothing, with the reason for each.
 
@@ -23,14 +27,16 @@ def unusable_channels(
     """
     reasons = {}
     for name, channel in learnt.items():
+        remarks, labels = channel.scale.remarks, channel.scale.columns.labels
         if not len(channel.scale.kept):
-            remarks, labels = channel.scale.remarks, channel.scale.columns.labels
             reasons[name] = ", ".join(dict.fromkeys(remarks.values())) or "constant"
-            if not inferred or len(labels) > 1:
-                raise InputError(
-                    f"Channel {name!r} has no usable column: {listing(labels)} "
-                    f"({reasons[name]:.200}). Give it a column that varies, or leave it out."
-                )
+        elif design.conditions and np.nanmax(np.abs(design.centred(channel.values))) < 1e-9:
+            reasons[name] = "constant within each condition"
+        if name in reasons and (not inferred or len(labels) > 1):
+            raise InputError(
+                f"Channel {name!r} has no usable column: {listing(labels)} "
+                f"({reasons[name]:.200}). Give it a column that varies, or leave it out."
+            )
     # Covariates come first, since of two equal columns it is the later that goes.
     usable = [c for c in (covariates, *learnt.values()) if c and len(c.scale.kept)]
     for owner, where, reason in _repeated(usable):

@@ -1,7 +1,7 @@
 """The checked input that every method receives."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -36,6 +36,13 @@ class Cohort:
         """Wrap rows that are already in memory, such as a bootstrap resample."""
         index = pd.RangeIndex(len(batch))
         return cls(channels, covariates, index, batch, lambda: iter([batch]), batch.design)
+
+    def mapped(self, change: Callable[[Batch], Batch]) -> "Cohort":
+        """Return the cohort with every batch changed."""
+        sample, batches = change(self.sample), self.batches
+        if len(sample) == len(self):
+            return replace(self, sample=sample, batches=lambda: iter([sample]))
+        return replace(self, sample=sample, batches=lambda: map(change, batches()))
 
     @property
     def names(self) -> tuple[str, ...]:

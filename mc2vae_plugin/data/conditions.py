@@ -1,36 +1,18 @@
-"""Conditions on the working scale: a covariate absorbs their shifts, a rescaling their scales."""
+"""Bring each continuous column to one spread within conditions."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import digamma, polygamma
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.data.batch import Batch
-from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.grouping import Selection
-from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
-from mc2vae_plugin.reading.cells import Categories
-from mc2vae_plugin.reading.table import Table
 
 #: The spread of any other kind of column follows from its mean.
 _CONTINUOUS = ("continuous", "ranked", "log")
-
-
-def add_condition(block: Block, labels: Sequence[Hashable], design: RowDesign) -> None:
-    """Extend the covariates to these `labels`. The last is the condition; other new ones, gaps."""
-    new = list(labels[len(block.labels) :])
-    cells = np.full((block.subjects, len(new)), np.nan)
-    if design.condition is not None:
-        cells[:, -1] = design.condition
-    block.add(Table(cells), Selection("", np.arange(len(new)), new), None, Declared(), {})
-    block.categories[len(labels) - 1] = Categories(design.conditions)
 
 
 @dataclass(frozen=True)
@@ -41,42 +23,28 @@ class Rescaling:
     by_channel: dict[str, Floats]
 
     @classmethod
-    def fit(
-        cls, scales: Mapping[str, ChannelScale], sample: Batch, covariates: Floats
-    ) -> "Rescaling":
-        """Learn the spreads that the other `covariates`, (n, q), leave within conditions."""
-        condition, n = sample.design.condition, len(sample)
-        member = csr_array(
-            (np.ones(n), (condition, np.arange(n))), (len(sample.design.conditions), n)
-        )
-
-        def centred(x: Floats) -> tuple[Floats, Floats, Floats]:
-            counts = member @ ~np.isnan(x)
-            means = member @ np.nan_to_num(x) / np.maximum(counts, 1)
-            return np.nan_to_num(x - means[condition]), means, counts
-
-        known = centred(covariates)[0]
+    def fit(cls, scales: Mapping[str, ChannelScale], sample: Batch, q: int) -> "Rescaling":
+        """Learn the spreads that the first `q` covariates leave within conditions."""
+        design = sample.design
+        known = np.nan_to_num(design.centred(sample.covariates[:, :q]))
         inverse, found = np.linalg.pinv(known.T @ known, hermitian=True), {}
         for name, scale in scales.items():
             kinds = [scale.treatments.get(j, "continuous") for j in scale.sources.tolist()]
             if scale.columns.image_shape or not (chosen := np.isin(kinds, _CONTINUOUS)).any():
                 continue
-            x = sample.channels[name]
-            rest, means, counts = centred(x)
-            squares = np.where(np.isnan(x), 0, rest - known @ (inverse @ (known.T @ rest))) ** 2
+            x, at = sample.channels[name], design.condition_codes
+            means, seen = design.means(x), ~np.isnan(x)
+            rest = np.where(seen, x - means[at], 0)
+            squares = (seen * (rest - known @ (inverse @ (known.T @ rest)))) ** 2
+            sums = (group_sums(a, at, len(means))[:, chosen] for a in (squares, squares**2, seen))
             ratios = np.ones_like(means)
-            ratios[:, chosen] = _ratios(
-                *(a[:, chosen] for a in (member @ squares, member @ squares**2, counts))
-            )
+            ratios[:, chosen] = _ratios(*sums)
             found[name] = np.array([means, ratios])
         return cls(found)
 
     def applied(self, cohort: Cohort) -> Cohort:
         """Return the cohort with its columns rescaled."""
-        sample = self._batch(cohort.sample)
-        if len(sample) == len(cohort):
-            return replace(cohort, sample=sample, batches=partial(iter, [sample]))
-        return replace(cohort, sample=sample, batches=partial(self._stream, cohort.batches))
+        return cohort.mapped(self._batch)
 
     def stretch(self, name: str, z: Floats, condition: Ints | None, power: int) -> Floats:
         """Rescale a channel's working values with a `power` of -1, or undo that with 1."""
@@ -89,9 +57,6 @@ class Rescaling:
     def _batch(self, batch: Batch) -> Batch:
         condition, given = batch.design.condition, batch.channels.items()
         return replace(batch, channels={n: self.stretch(n, z, condition, -1) for n, z in given})
-
-    def _stream(self, batches: Callable[[], Iterator[Batch]]) -> Iterator[Batch]:
-        return map(self._batch, batches())
 
 
 def _ratios(squares: Floats, fourths: Floats, counts: Floats) -> Floats:

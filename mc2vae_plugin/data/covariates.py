@@ -7,39 +7,32 @@ from functools import cached_property, partial
 import numpy as np
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.conditions import add_condition
 from mc2vae_plugin.data.declarations import Declared, with_codes
 from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.learning import ScaledSample, learn
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.survey import ColumnSurvey
 from mc2vae_plugin.data.term_selection import ForwardSelection
-from mc2vae_plugin.data.treatments.statistics import ColumnStats, leading_components
+from mc2vae_plugin.data.treatments.statistics import COMPONENTS, ColumnStats, leading_components
 from mc2vae_plugin.data.treatments.terms import Terms
 from mc2vae_plugin.limits import MAX_SITES
 from mc2vae_plugin.reading.table import Rows
 
-#: A channel's latent may lie behind a few stronger private factors.
-_COMPONENTS = 4
-
 
 @dataclass(frozen=True)
 class Covariates:
-    """A study's covariates. The design's condition, if it has one, is the last of them."""
+    """A study's covariates."""
 
     layout: AlignedColumns
     declared: Declared
     #: Those of the sample.
     rows: Rows
     design: RowDesign
-    condition_label: str
 
     @cached_property
     def straight(self) -> ScaledSample:
         """The sample, with a straight line for each number."""
         block = self.layout.block(None, self.declared)
-        if self.design.conditions:
-            add_condition(block, [*block.labels, self.condition_label], self.design)
         return learn(ColumnSurvey(block, self.declared, self.rows))
 
     def shaped(self, channels: Iterable[ScaledSample]) -> ScaledSample:
@@ -47,7 +40,7 @@ class Covariates:
         if not self.straight.values.size:
             return self.straight
         # The responses are each channel's leading components, and the first that they share.
-        parts = [leading_components(np.nan_to_num(c.values), _COMPONENTS) for c in channels]
+        parts = [leading_components(np.nan_to_num(c.values), COMPONENTS) for c in channels]
         if len(parts) > 1:
             parts.append(leading_components(ColumnStats(np.hstack(parts)).z, 1))
         return self._fitted_to(np.hstack(parts))
@@ -56,7 +49,6 @@ class Covariates:
         sample, declared = self.straight, self.declared
         scale, z = sample.scale, sample.values
         fixed = [j for j, kind in declared.types.items() if kind != "categorical"]
-        fixed += [len(sample.block.labels) - 1] if self.design.conditions else []
         free = np.flatnonzero(~np.isin(scale.sources, fixed))
         curved, numbered = {}, []
         for k, (centre, spread) in zip(free.tolist(), scale.units.T[free], strict=True):

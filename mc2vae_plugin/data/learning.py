@@ -13,6 +13,7 @@ from mc2vae_plugin.data.columns import FREE_TEXT
 from mc2vae_plugin.data.declarations import Declared, with_codes
 from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.ranking import choose_ranked
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.survey import ColumnSurvey
 from mc2vae_plugin.data.treatments.codes import Code, unanswered_levels
@@ -50,9 +51,13 @@ class ScaledSample:
 
 
 def learn_channels(
-    layout: AlignedColumns, declared: Mapping[str, Declared], rows: Rows, covariates: Floats
+    layout: AlignedColumns,
+    declared: Mapping[str, Declared],
+    rows: Rows,
+    covariates: Floats,
+    design: RowDesign,
 ) -> dict[str, ScaledSample]:
-    """Return the channels' `rows` on the working scale, given the covariates of those rows."""
+    """Return the channels' `rows` on the working scale, given their covariates and design."""
     learnt, waiting = {}, {}
     for name, own in declared.items():
         block = layout.block(name, own)
@@ -67,7 +72,7 @@ def learn_channels(
         else:
             learnt[name] = learn(survey)
     settled = [channel.values for channel in learnt.values()]
-    ranked = choose_ranked(waiting, settled, covariates) if waiting else {}
+    ranked = choose_ranked(waiting, settled, covariates, design) if waiting else {}
     # Each survey is let go in its turn, as it holds two copies of its channel.
     return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n, False)) for n in declared}
 

@@ -10,6 +10,7 @@ import pandas as pd
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.condition_means import ConditionMeans
 from mc2vae_plugin.data.conditions import Rescaling
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.treatments.counts import Counts
@@ -59,6 +60,7 @@ class Prepared:
     scales: Mapping[str, ChannelScale]
     cohort: Cohort
     blocks: Mapping[str, Block]
+    means: ConditionMeans | None
     rescaling: Rescaling | None
 
     def original(self, name: str) -> Any:
@@ -107,6 +109,8 @@ class Prepared:
     def _restored(self, name: str, values: Floats) -> Floats:
         if self.rescaling:
             values = self.rescaling.stretch(name, values, self.cohort.design.condition, 1)
+        if self.means:
+            values = self.means.shift(name, values, self.cohort.design, 1)
         return self.scales[name].restore(values, self._depth(name))
 
     def _typed(self, name: str, x: Floats) -> Any:

@@ -18,6 +18,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import MOST_RESHAPED
 from mc2vae_plugin.data.survey import LEAST_SKEW, ColumnSurvey
 from mc2vae_plugin.data.treatments.statistics import ColumnStats, leading_components
@@ -35,21 +36,25 @@ _CLIP = 4.0
 
 
 def choose_ranked(
-    surveys: Mapping[str, ColumnSurvey], settled: Sequence[Floats], covariates: Floats
+    surveys: Mapping[str, ColumnSurvey],
+    settled: Sequence[Floats],
+    covariates: Floats,
+    design: RowDesign,
 ) -> dict[str, Bools]:
     """Return the columns to rank, given the working values of the other, `settled` channels.
 
-    Columns are judged after adjustment for the (n, q) covariates, since a shift in a few subjects
-    skews a column that is linear in it.
+    Columns are judged after adjustment for the (n, q) covariates and the conditions, since a shift
+    in a few subjects skews a column that is linear in it.
     """
     rows = slice(None, None, -(-len(covariates) // _ROWS))
-    known = ColumnStats(covariates[rows]).z
+    design = design.take(rows)
+    known = ColumnStats(design.centred(covariates[rows])).z
     inverse = np.linalg.pinv(known.T @ known)
 
     def adjusted(x: Floats) -> ColumnStats:
-        own = ColumnStats(x)
+        own = ColumnStats(design.centred(x))
         fitted = known @ (inverse @ (known.T @ own.z))
-        return ColumnStats(x - fitted * own.spread) if known.size else own
+        return ColumnStats(own.x - fitted * own.spread) if known.size else own
 
     chosen, lone, others = {}, {}, []
     for name, survey in surveys.items():

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+import numpy as np
+
+from mc2vae_plugin.arrays import Bools, Floats, Ints, group_sums
 
 _BY_ROW = ("subject", "group", "weight", "time", "condition")
 
@@ -27,8 +29,27 @@ class RowDesign:
     conditions: tuple[str, ...] = ()
     #: Whether a condition is known to act on a channel: (conditions, channels).
     targets: Bools | None = None
+    #: The degrees of freedom, for each row, that the conditions' means cost beyond the covariates.
+    absorbed: float = 0.0
 
     def take(self, rows: Ints | slice) -> "RowDesign":
         """Return the design of the given rows."""
         given = {name: x[rows] for name in _BY_ROW if (x := getattr(self, name)) is not None}
         return replace(self, **given)
+
+    @property
+    def condition_codes(self) -> Ints:
+        """`condition`, where it is known to be there."""
+        assert self.condition is not None
+        return self.condition
+
+    def means(self, x: Floats) -> Floats:
+        """Return each condition's weighted means of (n, p) values, and 0 where it has none."""
+        seen, at, count = ~np.isnan(x), self.condition_codes, len(self.conditions)
+        weights = seen if self.weight is None else seen * self.weight[:, None]
+        sums = group_sums(np.where(seen, x * weights, 0), at, count)
+        return np.asarray(sums / group_sums(weights, at, count).clip(1e-300))
+
+    def centred(self, x: Floats) -> Floats:
+        """Return (n, p) values less their conditions' means, if there are conditions."""
+        return x if self.condition is None else x - self.means(x)[self.condition]

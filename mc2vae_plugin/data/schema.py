@@ -1,7 +1,7 @@
 """What was learnt about a study's columns, for use on new data and for the way back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,8 @@ import pandas as pd
 from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
 from mc2vae_plugin.data.batch import ChannelInfo
-from mc2vae_plugin.data.block import Block
-from mc2vae_plugin.data.conditions import Rescaling, add_condition
+from mc2vae_plugin.data.condition_means import ConditionMeans
+from mc2vae_plugin.data.conditions import Rescaling
 from mc2vae_plugin.data.declarations import Declared
 from mc2vae_plugin.data.design_columns import (
     DesignColumns,
@@ -42,7 +42,8 @@ class Schema:
     #: All labels of the table that was fitted, if the data was one table.
     table_labels: list[str] | None
     design: DesignColumns
-    #: The conditions' spreads, if there are conditions without targets.
+    #: The conditions' means, and their spreads unless there are targets.
+    means: ConditionMeans | None = None
     rescaling: Rescaling | None = None
 
     @property
@@ -52,7 +53,7 @@ class Schema:
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        """One label a working column of the covariates, as in `Cohort`."""
+        """One label a working column of the covariates. In `Cohort`, the conditions' come after."""
         return self.covariate_scale.info.columns if self.covariate_scale else ()
 
     @property
@@ -79,10 +80,6 @@ class Schema:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
         fitted = {name: scale.columns for name, scale in self.scales.items()}
         known = self.covariate_scale.columns if self.covariate_scale else None
-        labels = known.labels if known else []
-        if known and self.design.conditions:  # the last covariate is read with the design
-            levels = {j: c for j, c in known.categories.items() if j < len(labels) - 1}
-            known = replace(known, labels=labels[:-1], categories=levels) if labels[:-1] else None
         names = self.design.names
         time, groups = names.get("time"), names.get("groups")
         tables = open_input(data, covariates, self.id, time, groups, fitting=False)
@@ -104,9 +101,6 @@ class Schema:
         design, given = read_design(layout, names, self.design), []
         if known and layout.covariates:
             given = [layout.block(None, Declared(missing=known.missing), known.categories)]
-        if self.design.conditions:
-            given = given or [Block(None, len(index))]
-            add_condition(given[0], labels, design)
         every, scales = [*blocks.values(), *given], self._all_scales
         cells = {block.name: block.take(rows) for block in every}
         sample = to_batch(scales, cells, design.take(rows))
@@ -114,8 +108,9 @@ class Schema:
             if scale.columns.channel in cells:
                 refuse_other_units(scale, cells[scale.columns.channel])
         cohort = assemble(scales, every, sample, index, design)
-        cohort = self.rescaling.applied(cohort) if self.rescaling else cohort
-        return Prepared(self.scales, cohort, blocks, self.rescaling)
+        for step in filter(None, [self.means, self.rescaling]):
+            cohort = step.applied(cohort)
+        return Prepared(self.scales, cohort, blocks, self.means, self.rescaling)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.
@@ -130,8 +125,11 @@ class Schema:
         arrays: dict[str, Any] = {}
         scales = [scale_state(s, f"{k}.", arrays) for k, s in enumerate(self._all_scales)]
         plain = {name: getattr(self, name) for name in ("dropped", "id", "table_labels")}
-        spreads = self.rescaling.by_channel if self.rescaling else {}
-        arrays |= {f"rescaling.{k}": spreads[n] for k, n in enumerate(self.scales) if n in spreads}
+        parts = {"rescaling": self.rescaling.by_channel} if self.rescaling else {}
+        if self.means:
+            arrays["contrasts"], parts["rest"] = self.means.contrasts, self.means.rest
+        for part, given in parts.items():
+            arrays |= {f"{part}.{k}": given[n] for k, n in enumerate(self.scales) if n in given}
         design = [self.design.names, list(self.design.conditions)]
         return {"scales": scales, "notes": list(self.notes), "design": design, **plain}, arrays
 
@@ -144,7 +142,10 @@ class Schema:
         dropped, id, labels = (state[name] for name in ("dropped", "id", "table_labels"))
         names, conditions = state.get("design", ({}, ()))  # format 1 has none
         design = DesignColumns(names, tuple(conditions))
-        keys = {name: f"rescaling.{k}" for k, name in enumerate(by_name)}
-        spreads = {name: arrays[key] for name, key in keys.items() if key in arrays}
+        spreads, rest = (
+            {n: arrays[key] for k, n in enumerate(by_name) if (key := f"{part}.{k}") in arrays}
+            for part in ("rescaling", "rest")
+        )
+        means = ConditionMeans(arrays["contrasts"], rest) if conditions else None
         rescaling, notes = Rescaling(spreads) if spreads else None, tuple(state["notes"])
-        return cls(by_name, covariates, notes, dropped, id, labels, design, rescaling)
+        return cls(by_name, covariates, notes, dropped, id, labels, design, means, rescaling)

@@ -11,6 +11,7 @@ from mc2vae_plugin.data.assembly import assemble, sample_rows
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.checks import refuse_thin_overlap, unusable_channels
 from mc2vae_plugin.data.cohort import Cohort
+from mc2vae_plugin.data.condition_means import ConditionMeans
 from mc2vae_plugin.data.conditions import Rescaling
 from mc2vae_plugin.data.covariates import Covariates
 from mc2vae_plugin.data.declarations import read_declarations
@@ -76,14 +77,14 @@ def read_study(
     covariate_labels = [x for s in known for x in s.labels]
     declared, of_covariates = read_declarations(labels, covariate_labels, missing, column_types)
     design = read_design(layout, given)
-    adjusted, straight = Covariates(layout, of_covariates, rows, design, label), None
+    adjusted, straight = Covariates(layout, of_covariates, rows, design), None
     linear: Floats = np.empty((len(index[rows]), 0))
-    if known or design.conditions:
+    if known:
         straight = adjusted.straight
         linear = straight.values
-    learnt = learn_channels(layout, declared, rows, linear)
+    learnt = learn_channels(layout, declared, rows, linear, design.take(rows))
 
-    dropped = unusable_channels(learnt, straight, inferred)
+    dropped = unusable_channels(learnt, straight, design.take(rows), inferred)
     learnt = {name: channel for name, channel in learnt.items() if name not in dropped}
     _refuse_few_channels(list(learnt), min_channels, dropped)
     refuse_thin_overlap(learnt)
@@ -94,17 +95,18 @@ def read_study(
     values = {name: channel.values for name, channel in learnt.items()}
     sample = Batch(values, shaped.values if shaped else linear, design.take(rows))
     cohort = assemble([x.scale for x in seen], [x.block for x in seen], sample, index, design)
-    if len(index) < len(cohort.channels) + len(cohort.covariates) + 3:
+    if len(index) < len(cohort.channels) + len(cohort.covariates) + len(design.conditions) + 3:
         raise InputError(
             f"Too few rows: {len(index)} subjects cannot support {len(cohort.channels)} channels "
             f"and {len(cohort.covariates)} covariate columns. Group the columns with channels=, "
             "or use fewer covariates."
         )
-    rescaling = None
-    # In experiments, spreads are evidence.
-    if straight and design.conditions and design.targets is None:
-        others = linear[:, straight.scale.sources < len(covariate_labels)]
-        rescaling = Rescaling.fit(scales, sample, others)
+    means, rescaling, q = None, None, len(cohort.covariates)
+    if design.conditions:
+        means = ConditionMeans.fit(scales, sample)
+        cohort = means.applied(cohort)
+    if design.conditions and design.targets is None:  # in experiments, spreads are evidence
+        rescaling = Rescaling.fit(scales, cohort.sample, q)
         cohort = rescaling.applied(cohort)
     gone = [f"Dropped column {name!r}: {reason}." for name, reason in dropped.items()]
     notes = (*tables.notes, *layout.subjects.notes, *gone, *notes_on(seen))
@@ -113,7 +115,9 @@ def read_study(
     key = id if id is None or isinstance(id, list) else str(id)
     columns = DesignColumns(names, design.conditions)
     covariate_scale = shaped.scale if shaped else None
-    return cohort, Schema(scales, covariate_scale, notes, dropped, key, table, columns, rescaling)
+    return cohort, Schema(
+        scales, covariate_scale, notes, dropped, key, table, columns, means, rescaling
+    )
 
 
 def _select(

@@ -72,8 +72,8 @@ class ForwardSelection:
         #: `source` holds the user's column behind each working column.
         self.columns, self.source = list(np.ascontiguousarray(z.T)), source.tolist()
         self.weight = np.ones(len(z)) if design.weight is None else design.weight
-        self.group = design.group
-        filled = np.vstack([np.ones(len(z)), np.nan_to_num(z.T)])
+        self.group, self.design, responses = design.group, design, design.centred(responses)
+        filled = np.vstack([np.ones(len(z)), design.centred(np.nan_to_num(z)).T])
         weighted = filled * self.weight
         values, vectors = np.linalg.eigh(weighted @ filled.T)
         kept = values > 1e-12 * values[-1]
@@ -115,7 +115,7 @@ class ForwardSelection:
 
     @property
     def _freedom(self) -> int:
-        return len(self.weight) - len(self.basis) - 1
+        return len(self.weight) - len(self.basis) - max(len(self.design.conditions), 1)
 
     def _curves(self, j: int, centre: float, spread: float) -> _Candidates:
         """Return column j's own terms, which are screened on its quantile bins."""
@@ -167,7 +167,7 @@ class ForwardSelection:
         """Adjust for a candidate and return it, if it is new and passes the bar by design."""
         term, pool.left[k] = pool.terms[k], 0
         weights, column = term.fit(self.columns[term.a], self.columns[term.b])
-        new = np.where(np.isnan(column), 0.0, column)
+        new = self.design.centred(np.nan_to_num(column[:, None]))[:, 0]
         new -= self.basis @ (self.weight * new) @ self.basis
         if (norm := self.weight @ new**2) < 1e-3 * len(new):
             return None

@@ -24,16 +24,22 @@ class CovariateBasis:
     rows: Tensor | None = None
     #: By how much their dependence has shrunk the weights.
     design_effect: float = 1.0
+    #: As in `RowDesign`.
+    absorbed: float = 0.0
 
     @classmethod
     def of(
-        cls, covariates: Tensor, weights: Tensor | None = None, groups: Tensor | None = None
+        cls,
+        covariates: Tensor,
+        weights: Tensor | None = None,
+        groups: Tensor | None = None,
+        absorbed: float = 0.0,
     ) -> "CovariateBasis":
         """Return the basis of all rows of complete covariates."""
         whole = torch.cat([covariates.new_ones(len(covariates), 1), covariates], dim=1)
         roots = None if weights is None else weights.sqrt()[:, None]
         weighed = whole if roots is None else whole * roots
-        return cls(whole, weighed.T @ weighed, roots, groups)
+        return cls(whole, weighed.T @ weighed, roots, groups, absorbed=absorbed)
 
     def within(self, kept: Tensor) -> "CovariateBasis":
         """Return the basis of the rows that are `kept`, (N,), from that of all rows."""
@@ -43,7 +49,9 @@ class CovariateBasis:
         if self.root_weights is not None:
             lost = lost * self.root_weights[~kept]
         roots, groups = (None if x is None else x[rows] for x in (self.root_weights, self.groups))
-        return CovariateBasis(self.whole, self.gram - lost.T @ lost, roots, groups, rows)
+        return replace(
+            self, gram=self.gram - lost.T @ lost, root_weights=roots, groups=groups, rows=rows
+        )
 
     def deflated(self, x: Tensor, wide: bool) -> "CovariateBasis":
         """Return the basis on which the groups count as the independent subjects they are worth.
@@ -84,7 +92,7 @@ class CovariateBasis:
     def freedom(self) -> float:
         """The subjects' total weight, less the coefficients spent on the covariates."""
         spent = round(float((self.inverse * self.gram).sum()))
-        return float(self.gram[0, 0]) - spent / self.design_effect
+        return float(self.gram[0, 0]) * (1 - self.absorbed) - spent / self.design_effect
 
     def select(self, values: Tensor) -> Tensor:
         """Keep the rows of the subjects who have the channel."""

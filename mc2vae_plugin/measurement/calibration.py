@@ -93,7 +93,7 @@ def calibrate(
     unseen = [_IMAGE_DOUBT * bool(info.image_shape) for info in cohort.channels]
     misfit = np.repeat(doubt, sizes) * error.diagonal() + np.repeat(unseen, sizes)
     count = float(row_weights(cohort.design, robustness).sum())
-    freedom = count - q - 1
+    freedom = count * (1 - cohort.design.absorbed) - q - 1
     total *= (count - 1) / freedom
     covariance, unmix = total - error, np.eye(size)
     if leakage:

@@ -50,6 +50,7 @@ def fit_linear_channels(
         c.nan_to_num(),
         None if (weights == 1).all() else c.new_tensor(weights),
         None if groups is None else torch.tensor(groups, device=device),
+        design.absorbed,
     )
     for m in track(range(len(xs)), "Finding factors"):
         whole = complete and not math.isnan(xs[m][:, 0].sum())

@@ -248,7 +248,7 @@ class Analysis:
         names, model = self._nodes.latent_names, self.fit.model
         if model is None:
             return pd.DataFrame(columns=names, dtype=float)
-        scaled = values(model) / latent_scale(model)[1].numpy()
+        scaled = values(model)[: len(self.schema.covariates)] / latent_scale(model)[1].numpy()
         table = pd.DataFrame(scaled, pd.Index(self.schema.covariates), names)
         if scale := self.schema.covariate_scale:
             table = table.div(scale.indicator_spreads, axis=0)

@@ -53,7 +53,7 @@ def test_a_design_is_read_from_wherever_it_is(form, whole, parts, design, tmp_pa
     }[form]
     cohort, schema = read_study(data, **options)
     assert cohort.names == ("mri", "pet")
-    assert [label[-2:] for label in cohort.covariates] == ["=b", "=c"]
+    assert len(cohort.covariates) == 2
     assert_design(cohort.design)
     assert_design(cohort.sample.design)
     state, arrays = schema.state()

@@ -6,6 +6,9 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
 
+#: The components that stand for a channel. Its latent may lie behind stronger private factors.
+COMPONENTS = 4
+
 
 class ColumnStats:
     """Statistics of the columns of an (n, p) matrix `x`, over their observed cells.

@@ -85,7 +85,7 @@ class FittedModel:
             return torch.from_numpy(rng.standard_normal((n, count)))
 
         noise, c = draw_exogenous(
-            self.network, normals(len(self._nodes.owner) + len(self._schema.covariates))
+            self.network, normals(len(self._nodes.owner) + len(self.network.covariate_mean))
         )
         s = surgery.run(noise, c, surgery.assign(n, chooser))
         result = {}
