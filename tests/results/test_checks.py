@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from mc2vae_plugin import discover
+from mc2vae_plugin.simulate import Design
+from mc2vae_plugin.simulate import simulate as draw
 
 FUNNEL = {"a": {}, "b": {}, "c": {"a": 0.6, "b": -0.5}, "d": {"c": 0.7}}
 
@@ -104,3 +106,11 @@ def test_a_baseline_gets_the_checks_that_need_no_model(funnel):
     assert checks.channels["reliability"].isna().all() and checks.leftover.empty
     expected = study.data["a"].corrwith(result.latents["a"])
     assert np.allclose(checks.loadings.query("channel == 'a'")["loading"], expected)
+
+
+def test_lasting_errors_within_groups_are_no_leftover():
+    lasting = {"visits": 8, "lasting_noise": 0.8, "lasting_error": 0.7}
+    study = draw(Design(150, 4, 3, (5, 8), **lasting), seed=0)
+    people = study.design_columns["person"]
+    assert flagged(discover(study.data, bootstrap=0).diagnostics.leftover)
+    assert not flagged(discover(study.data, groups=people, bootstrap=0).diagnostics.leftover)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.model.channel import ChannelModel
@@ -36,12 +36,14 @@ def leftover(model: MultiChannelVAE, sample: Batch) -> list[Pair]:
     features = [_features(channel, x, c) for channel, x in zip(model.channels, xs, strict=True)]
     squares = [f**2 for f in features]
     present = [f != 0 for f in features]
+    lasting = [_lasting(f, sample.design.group) for f in features]
     couples, pairs = list(combinations(range(len(names)), 2)), []
     for a, b in couples:
         products = features[a].T @ features[b]
         products[: sizes[a], : sizes[b]] = 0  # latent with latent is the graph's business
         # Scaling a sum of products by their own squares allows for gaps and heavy tails.
-        z = np.abs(products) / np.sqrt(squares[a].T @ squares[b] + 1e-12)
+        variance = squares[a].T @ squares[b] * (1 + np.outer(lasting[a], lasting[b]))
+        z = np.abs(products) / np.sqrt(variance + 1e-12)
         i, j = np.unravel_index(z.argmax(), z.shape)
         spread = (squares[a][:, i] @ present[b][:, j]) * (squares[b][:, j] @ present[a][:, i])
         correlation = float(products[i, j] / np.sqrt(spread + 1e-12))
@@ -49,6 +51,18 @@ def leftover(model: MultiChannelVAE, sample: Batch) -> list[Pair]:
         flagged = p * len(couples) < FALSE_ALARMS and abs(correlation) > _NOTABLE
         pairs.append(Pair(names[a], names[b], correlation, p, flagged))
     return pairs
+
+
+def _lasting(features: Floats, group: Ints | None) -> Floats:
+    """Return `r sqrt(m - 1)` for each feature's intraclass correlation r, in groups of m rows.
+
+    Groups inflate the variance of two features' covariance by `1 + (m - 1) r_a r_b`.
+    """
+    if group is None:
+        return np.zeros(features.shape[1])
+    partners = np.bincount(group)[group].mean() - 1
+    together = (group_sums(features, group) ** 2).sum(axis=0) / ((features**2).sum(axis=0) + 1e-12)
+    return np.asarray((together - 1).clip(0) / np.sqrt(partners + 1e-12))
 
 
 def _features(channel: ChannelModel, x: Tensor, c: Tensor) -> Floats:
