@@ -1,3 +1,4 @@
+import json
 import time
 
 import numpy as np
@@ -6,9 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from mc2vae_benchmarks.cli import main
-from mc2vae_benchmarks.speed import inputs, measuring, peers, runner
+from mc2vae_benchmarks.speed import inputs, measuring, peers, runner, work
 from mc2vae_benchmarks.speed.work import Work
+from mc2vae_plugin.cli import main as cli
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.simulate import Design, simulate
 
 
 def test_rows_are_chosen_by_pattern():
@@ -56,3 +59,12 @@ def test_the_chunked_floor_reads_all_of_the_tall_file(kind, tmp_path, monkeypatc
     values, _ = inputs.tall_array(250)
     path, _ = inputs.tall_file(250, kind)
     np.testing.assert_allclose(peers.chunked_gram(path).diagonal(), (values**2).sum(0), rtol=1e-4)
+
+
+def test_a_real_set_s_environment_reaches_the_command(tmp_path, monkeypatch):
+    simulate(Design(200, 3, 2, sites=2), seed=0).write(tmp_path)
+    (tmp_path / "reference.json").write_text('{"edges": [], "environment": "site"}')
+    channels = json.loads((tmp_path / "channels.json").read_text())["channels"]
+    (tmp_path / "channels.json").write_text(json.dumps({"channels": channels}))
+    monkeypatch.setattr(work, "_run", lambda _, *given: CliRunner().invoke(cli, map(str, given)))
+    assert work.real_command(tmp_path).prepare()().exit_code == 0

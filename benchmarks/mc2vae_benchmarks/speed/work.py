@@ -91,7 +91,7 @@ def real(folder: Path, method: str) -> Work:
 def real_command(folder: Path) -> Work:
     def arguments() -> list[object]:
         covariates = read_folder(folder, {}).inputs.get("covariates", [])
-        flags = [part for name in covariates for part in ("--covariate", name)]
+        flags = [part for name in covariates for part in ("--covariates", name)]
         return ["discover", folder / "data.csv", "--channels", folder / "channels.json", *flags]
 
     return command(folder.name, arguments, "discover")
