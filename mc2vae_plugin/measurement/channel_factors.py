@@ -87,11 +87,16 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
         unseen = unseen if wide else unseen.diag()
     for _ in range(100):
         coefficients = basis.inverse @ (matrix.T @ basis.weigh(basis.weigh(x)))
-        centred = torch.addmm(x, matrix, coefficients, alpha=-1)
+        # A wide fit is bound by memory, and single precision is ample for finding a subspace.
+        centred = x.to(torch.float32 if wide else x.dtype, copy=True)
+        centred.addmm_(matrix.to(centred), coefficients.to(centred), alpha=-1)
         residual = basis.weigh(centred)
         fit: FactorFit | WideFit
         if wide:
-            covariance, fit = None, fit_wide(residual, basis.weigh(matrix), n, unseen, least)
+            covariance, fit = (
+                None,
+                fit_wide(residual.float(), basis.weigh(matrix), n, unseen, least),
+            )
         else:
             covariance = (residual.T @ residual / n + unseen).cpu().numpy()
             fit = choose_factors(covariance, n, least, noise)
@@ -99,7 +104,7 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
             break
         moved, unseen, noise = 0.0, 0.0, fit.noise
         for rows in torch.split(gaps.any(dim=1).nonzero()[:, 0], _ROWS_AT_ONCE):
-            step, hidden = _expect_gaps(centred[rows], gaps[rows], roots[rows], fit)
+            step, hidden = _expect_gaps(centred[rows].double(), gaps[rows], roots[rows], fit)
             x.index_add_(0, rows, step)
             moved, unseen = moved + float(step.square().sum()), unseen + hidden / n
         # Stop when the gaps move the moments by well under their sampling error.

@@ -36,13 +36,11 @@ def fit_wide(
     edge. `unseen_variance` is what each column's variance lacks because its gaps hold expectations.
     """
     p = x.shape[1]
-    # The iteration is bound by memory, and single precision is ample for finding a subspace.
-    single, unseen = x.float(), torch.as_tensor(unseen_variance, device=x.device).float() + 1e-12
-    squares = single * single
+    squares, unseen = x * x, torch.as_tensor(unseen_variance).to(x) + 1e-12
     variance = squares.sum(dim=0) / n + unseen
-    scores, noise = _iterate(single, squares, variance, design.float(), n, unseen, least)
+    scores, noise = _iterate(x, squares, variance, design.to(x), n, unseen, least)
     basis, noise = _basis(scores.double(), design), noise.double()
-    cross = basis.T @ x / math.sqrt(n)
+    cross = (basis.T.to(x) @ x).double() / math.sqrt(n)
     spectrum, turn, cross = _principal(cross, noise)
     noise = _noise(variance.double(), cross, spectrum, n)
     spectrum = spectrum.clamp_min(1.01)

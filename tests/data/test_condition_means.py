@@ -14,15 +14,14 @@ SITE = np.arange(ROWS) % SITES
 CHAIN = {frozenset("ab"), frozenset("bc")}
 
 
-def chain(seed=0, bend=0.0, slips=0.0):
+def chain(seed=0, bend=0.0):
     """a -> b -> c in sites of ten, which shift every latent and column."""
     rng = np.random.default_rng(seed)
     age, s, columns = rng.normal(size=ROWS), 0, {}
     for name in "abc":
         s = 1.2 * s + bend * age**2 + rng.normal(size=ROWS) + rng.normal(size=SITES)[SITE]
-        read = s + (name == "b") * (rng.random(ROWS) < slips) * rng.choice([-12, 12], ROWS)
         for j in range(6):
-            columns[f"{name}_{j}"] = read + rng.normal(size=ROWS) + rng.normal(size=SITES)[SITE]
+            columns[f"{name}_{j}"] = s + rng.normal(size=ROWS) + rng.normal(size=SITES)[SITE]
     return pd.DataFrame(columns).assign(age=age, site=SITE)
 
 
@@ -60,8 +59,16 @@ def test_gaps_in_small_conditions_make_no_false_link():
     assert links(frame) == CHAIN
 
 
-def test_slips_in_small_conditions_make_no_false_link():
-    assert links(chain(slips=0.015)) == CHAIN
+def test_a_slip_is_not_spread_over_its_condition():
+    def mates(frame):
+        sample = read_study(frame, "prefix", conditions="site", covariates=["age"])[0].sample
+        left = residuals(sample.channels["b"], sample.covariates, np.ones(ROWS))
+        return left[SITES::SITES].mean() / left.std()
+
+    frame = chain()
+    slipped = frame.copy()
+    slipped.iloc[0, 6:12] += 10 * -np.sign(frame.iloc[0, 6:12].mean())
+    assert mates(slipped) == pytest.approx(mates(frame), abs=0.15)  # a plain mean moves by 0.5
 
 
 def test_a_curved_covariate_is_adjusted_for_within_conditions():
