@@ -43,6 +43,19 @@ def test_a_changed_mechanism_is_flagged_and_placed(tmp_path):
     assert not declared.edges_by_condition["differs"].any()
 
 
+@pytest.mark.parametrize("columns", [["a", "b"], ["b", "a"]])
+@pytest.mark.parametrize("spread", [0.5, 2])
+def test_an_undirected_edge_differs_only_if_it_does_both_ways(columns, spread):
+    def table(**changes):
+        frame = study(**changes)[0]
+        channels = {name: [f"{name}_{j}" for j in range(4)] for name in columns}
+        return discover(frame, channels, conditions="site", bootstrap=0).edges_by_condition
+
+    assert not table(spread=spread)["differs"].any()
+    assert table(slope=0.1)["differs"].all()
+    assert table().iloc[0, :2].tolist() == columns
+
+
 def test_errors_agree_with_a_weighted_and_clustered_regression():
     frame, rng = study(columns=1, noise=0)[0], np.random.default_rng(1)
     frame = frame.assign(

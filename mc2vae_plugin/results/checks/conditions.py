@@ -29,26 +29,43 @@ def typed(columns: Mapping[str, type], rows: Any = ()) -> pd.DataFrame:
 def edges_by_condition(strata: Strata, nodes: Nodes, design: RowDesign) -> pd.DataFrame:
     """Return each edge's weight in each condition, with Cochran's test that all are equal.
 
-    The test leaves out an experiment that is declared to act on the edge's effect.
+    The slope of a cause on its effect changes with either's noise. So an undirected edge differs
+    only if it does so in both directions.
     """
     found, rows = list(_edges(strata, nodes)), []
     for i, j, own, null in found:
-        known = ~np.isnan(null.variance)
-        if design.targets is not None:
-            known &= ~design.targets[:, nodes.owner[j]]
-        variance = null.variance + null.value**2 * strata.scale_doubt[:, [i, j]].sum(axis=1)
-        values, precision = null.value[known], 1 / variance[known]
-        p, wide = np.nan, False
-        if len(values) > 1:
-            p = chdtrc(
-                len(values) - 1, precision @ (values - np.average(values, 0, precision)) ** 2
-            )
-            wide = bool(np.ptp(values) > _NOTABLE)
-        source, target = nodes.latent_names[i], nodes.latent_names[j]
+        tests, (a, b) = [_cochran(strata, null, i, j, nodes, design)], nodes.owner[[i, j]]
+        if nodes.marks[a, b] and nodes.marks[b, a]:
+            causes = nodes.require_member().dag[:, b].copy()
+            causes[[a, b]] = False, True
+            parents = nodes.latents_of(causes)
+            local, *family = _family(strata, i, parents)
+            back = Local(*(x[:, parents == j][:, 0] for x in local.slopes(*family)[1]))
+            tests.append(_cochran(strata, back, j, i, nodes, design))
+            i, j = sorted((i, j))  # as in the table of edges
+        p, wide = max(tests)
         test = p, wide and p * len(found) < FALSE_ALARMS
         each = zip(design.conditions, own.value, np.sqrt(own.variance), strict=True)
-        rows += [(source, target, *numbers, *test) for numbers in each]
+        rows += [(nodes.latent_names[i], nodes.latent_names[j], *x, *test) for x in each]
     return typed(EDGES, rows)
+
+
+def _cochran(
+    strata: Strata, slopes: Local, i: int, j: int, nodes: Nodes, design: RowDesign
+) -> tuple[float, bool]:
+    """Test that latent j has one slope on i, and say whether the slopes lie notably far apart.
+
+    An experiment that is declared to act on j is left out.
+    """
+    known = ~np.isnan(slopes.variance)
+    if design.targets is not None:
+        known &= ~design.targets[:, nodes.owner[j]]
+    variance = slopes.variance + slopes.value**2 * strata.scale_doubt[:, [i, j]].sum(axis=1)
+    values, precision = slopes.value[known], 1 / variance[known]
+    if len(values) < 2:
+        return np.nan, False
+    statistic = precision @ (values - np.average(values, 0, precision)) ** 2
+    return float(chdtrc(len(values) - 1, statistic)), bool(np.ptp(values) > _NOTABLE)
 
 
 def condition_targets(strata: Strata, nodes: Nodes, labels: tuple[str, ...]) -> pd.DataFrame:
