@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.measurement.moments import positive_definite
+from mc2vae_plugin.panel.patterns import Patterns, Whitened
 from mc2vae_plugin.panel.series import Series, square_slopes
 from mc2vae_plugin.progress import track
 
@@ -25,7 +25,6 @@ _PRECISION = 1e-3
 _EXACT = 1e-3
 #: The steps between fresh preconditioners, and the gain in log-likelihood that ends the fit.
 _ITERATIONS, _SETTLED = (6, *[20] * 12), 0.5
-_CELLS_AT_ONCE = 4_000_000
 
 
 class Estimate(NamedTuple):
@@ -43,16 +42,6 @@ class Estimate(NamedTuple):
     innovations: Floats
 
 
-class _Chunk(NamedTuple):
-    rows: Ints
-    #: The inverse Cholesky factor of each pattern of gaps, (G, TD, TD), and each row's pattern.
-    whiten: Floats
-    pattern: Ints
-    #: `z = whiten (y - mean)` and `whiten' z`: (rows, TD).
-    z: Floats
-    pulls: Floats
-
-
 class CrossLagged:
     """The likelihood of N series `y`, (N, T, D), whose changes have about unit variance.
 
@@ -64,16 +53,12 @@ class CrossLagged:
         self, y: Floats, level: Ints, errors: Floats, drift: Floats, weights: Floats
     ) -> None:
         self.steps, self.size = y.shape[1:]
-        self.y, self.drift, self.errors, self.weights = y, drift, errors, weights
-        self._same_step = np.kron(np.eye(self.steps), np.ones((self.size, self.size)))
+        self.y, self.drift, self.weights = y, drift, weights
         self.series = Series(self.steps, errors[0].diagonal() < _EXACT)
         self._dynamic = self.series.count
         self.prior = np.full(self._dynamic + drift.shape[2] * self.size, _PRECISION)
         self.prior[: self.size**2] = np.where(np.eye(self.size), 1, EFFECT**-2).ravel()
-        level = level.reshape(len(y), -1)
-        cells = level.size * max(level.shape[1], len(self.prior))
-        parts = np.array_split(np.lexsort(level.T), min(1 + cells // _CELLS_AT_ONCE, len(y)))
-        self._parts = [(r, *np.unique(level[r], axis=0, return_inverse=True)) for r in parts]
+        self._patterns = Patterns(level, errors, len(self.prior))
 
     def fit(self, unit: Ints) -> Estimate:
         """Maximise the likelihood. Series of one `unit`, (N,), are not independent."""
@@ -94,7 +79,7 @@ class CrossLagged:
                 break
         information, scores = self._information(theta)
         bread = np.linalg.inv(information)[: self._dynamic, : self._dynamic]
-        totals = csr_array((self.weights, (unit, np.arange(len(unit))))) @ scores
+        totals = group_sums(scores * self.weights[:, None], unit)
         units = len(np.unique(unit))
         sandwich = bread @ (totals.T @ totals) @ bread * units / max(units - 1, 1)
         lags, (_, noise, _, root), _ = self.series.unpack(theta)
@@ -110,20 +95,19 @@ class CrossLagged:
 
     def loss(self, theta: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior, up to a constant, and its gradient."""
-        covariance, slopes = self.series.covariance(theta)
-        loss, excess = self.prior @ theta**2 / 2, np.zeros_like(covariance)
-        of_drift = np.zeros((self.drift.shape[2], self.size))
-        for rows, whiten, pattern, z, pulls in self._chunks(theta, covariance):
-            weights = self.weights[rows]
-            counts, diagonal = np.bincount(pattern, weights), np.einsum("gii->gi", whiten)
-            loss += weights @ (z**2).sum(axis=1) / 2
+        loss, excess = self.prior @ theta**2 / 2, np.zeros((self.y[0].size,) * 2)
+        pulled = np.zeros((len(self.y), len(excess)))
+        for rows, whiten, z, pulls in self._whitened(theta):
+            weights, width = self.weights[rows], z.shape[2]
+            counts, diagonal = weights.sum(axis=1), np.einsum("gii->gi", whiten)
+            loss += np.einsum("gr,gri,gri", weights, z, z) / 2
             loss -= counts @ np.log(np.where(diagonal > 0, diagonal, 1)).sum(axis=1)
-            stacked = (whiten * np.sqrt(counts)[:, None, None]).reshape(-1, len(covariance))
-            weighted = pulls * weights[:, None]
-            excess += weighted.T @ pulls - stacked.T @ stacked
-            basis = self.drift[rows].reshape(-1, len(of_drift))
-            of_drift += basis.T @ weighted.reshape(-1, self.size)
-        gradient = np.append(np.tensordot(slopes, excess) / 2, of_drift)
+            stacked = (whiten * np.sqrt(counts)[:, None, None]).reshape(-1, width)
+            pulled[rows, :width] = weighted = pulls * weights[..., None]
+            excess[:width, :width] += np.tensordot(weighted, pulls, ((0, 1), (0, 1)))
+            excess[:width, :width] -= stacked.T @ stacked
+        of_drift = np.tensordot(self.drift, pulled.reshape(self.y.shape), ((0, 1), (0, 1)))
+        gradient = np.append(self.series.gradient(theta, excess), of_drift)
         return float(loss), self.prior * theta - gradient
 
     def _descend(self, start: Floats, iterations: int) -> tuple[Floats, float]:
@@ -148,34 +132,30 @@ class CrossLagged:
 
     def _information(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return the average information (Gilmour et al. 1995), and each series' score."""
-        covariance, slopes = self.series.covariance(theta)
-        scores, grams = np.empty((len(self.y), len(slopes))), [0.0, 0.0]
-        for rows, whiten, pattern, _, pulls in self._chunks(theta, covariance):
-            moved = np.tensordot(pulls, slopes, (1, 2))  # (rows, P, TD)
-            traces = np.tensordot(whiten.swapaxes(1, 2) @ whiten, slopes, ((1, 2), (1, 2)))
-            scores[rows] = ((moved @ pulls[:, :, None])[..., 0] - traces[pattern]) / 2
-            own = whiten[pattern] * np.sqrt(self.weights[rows])[:, None, None]
-            means = np.kron(self.drift[rows], np.eye(self.size))
-            for k, variates in enumerate((moved.swapaxes(1, 2) / np.sqrt(2), means)):
-                white = (own @ variates).reshape(-1, variates.shape[2])
+        every = self.series.slopes(theta)
+        scores, grams = np.empty((len(self.y), len(every))), [0.0, 0.0]
+        for rows, whiten, _, pulls in self._whitened(theta):
+            width, back = pulls.shape[2], whiten.swapaxes(1, 2)
+            slopes = every[:, :width, :width]
+            moved = np.tensordot(pulls, slopes, (2, 2))  # (G, R, P, width)
+            traces = np.tensordot(back @ whiten, slopes, ((1, 2), (1, 2)))
+            scores[rows] = ((moved @ pulls[..., None])[..., 0] - traces[:, None]) / 2
+            means = np.kron(self.drift[rows].swapaxes(2, 3), np.eye(self.size))[..., :width]
+            for k, variates in enumerate((moved, means)):
+                white = (variates.reshape(len(rows), -1, width) @ back).reshape(variates.shape)
+                white *= np.sqrt(self.weights[rows] / (2 - k))[..., None, None]
+                white = white.swapaxes(2, 3).reshape(-1, variates.shape[2])
                 grams[k] += white.T @ white
         return block_diag(*grams) + np.diag(self.prior), scores
 
     def _innovations(self, theta: Floats) -> Floats:
-        found = np.empty(self.y.shape)
-        for rows, whiten, pattern, z, _ in self._chunks(theta, self.series.covariance(theta)[0]):
-            colour = np.linalg.pinv(whiten * self._same_step)
-            found[rows] = (colour[pattern] @ z[:, :, None]).reshape(-1, self.steps, self.size)
-        return np.where(np.isnan(self.y), np.nan, found)
+        found = np.zeros((len(self.y), self.y[0].size))
+        for rows, whiten, z, _ in self._whitened(theta):
+            step = np.arange(z.shape[2]) // self.size
+            colour = np.linalg.pinv(whiten * (step[:, None] == step))
+            found[rows, : len(step)] = z @ colour.swapaxes(1, 2)
+        return np.where(np.isnan(self.y), np.nan, found.reshape(self.y.shape))
 
-    def _chunks(self, theta: Floats, covariance: Floats) -> Iterator[_Chunk]:
-        drift, eye = self.series.unpack(theta)[2], np.eye(len(covariance))
-        errors = np.tile(self.errors, (1, self.steps, self.steps)) * self._same_step
-        for rows, level, pattern in self._parts:
-            both = (level >= 0)[:, :, None] & (level >= 0)[:, None]
-            total = np.where(both, covariance + errors[level, np.arange(len(eye))], eye)
-            whiten = np.linalg.inv(np.linalg.cholesky(total)) * both
-            centred = np.nan_to_num(self.y[rows] - self.drift[rows] @ drift)
-            own = whiten[pattern.ravel()]
-            z = own @ centred.reshape(len(rows), -1, 1)
-            yield _Chunk(rows, whiten, pattern.ravel(), z[..., 0], (z.swapaxes(1, 2) @ own)[:, 0])
+    def _whitened(self, theta: Floats) -> Iterator[Whitened]:
+        centred = self.y - np.tensordot(self.drift, self.series.unpack(theta)[2], 1)
+        return self._patterns.whiten(self.series.covariance(theta), centred)

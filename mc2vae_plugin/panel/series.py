@@ -6,10 +6,7 @@ free covariance. The subject's own pace is one factor, such as how fast a diseas
 may go with the trait.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy.linalg import block_diag
 
 from mc2vae_plugin.arrays import Bools, Floats
 
@@ -28,26 +25,44 @@ class Series:
         self.free = [lasting, np.diag(noisy), lower, lower]
         self.count = self.size**2 + sum(int(free.sum()) for free in self.free)
 
-    def covariance(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Return a whole series' covariance without error, and its derivatives, (P, TD, TD)."""
-        lags, roots, _ = self.unpack(theta)
-        trait, noise, start, fresh = (root @ root.T for root in roots)
-        steps, size, width = self.steps, self.size, self.steps * self.size
-        # The states are `e @ carry`, with the first state in the place of an innovation.
-        carry = np.linalg.inv(np.eye(width) - np.kron(np.eye(steps, k=1), lags))
-        states = carry.T @ block_diag(start, *[fresh] * (steps - 1)) @ carry
-        reach = carry.reshape(steps, size, width)
-        lasting = np.kron([np.ones(steps), np.arange(steps)], np.eye(size))
-        of_lags = np.tensordot(states.reshape(steps, size, width)[:-1], reach[1:], (0, 0))
-        of_lags = of_lags.swapaxes(1, 2).reshape(-1, width, width)
+    def covariance(self, theta: Floats) -> Floats:
+        """Return a whole series' covariance without error, (TD, TD)."""
+        _, parts = self._parts(theta)
+        return np.asarray(sum(parts) + 1e-6 * np.eye(self.steps * self.size))
+
+    def slopes(self, theta: Floats) -> Floats:
+        """Return the derivatives of `covariance`, (P, TD, TD)."""
+        routes, parts = self._parts(theta)
+        states = (parts[2] + parts[3]).reshape(self.steps, self.size, -1)
+        of_lags = np.tensordot(states[:-1], routes[3], (0, 0)).swapaxes(1, 2)
+        of_lags = of_lags.reshape(-1, *parts[0].shape)
         slopes = [of_lags + of_lags.swapaxes(1, 2)]
-        own = np.eye(width).reshape(reach.shape)
-        routes: list[Any] = [lasting[None], own, reach[:1], reach[1:]]
-        for root, free, paths in zip(roots, self.free, routes, strict=True):
+        for root, free, paths in zip(self.unpack(theta)[1], self.free, routes, strict=True):
             square = square_slopes(root, free)
             slopes.append(np.asarray(sum(path.T @ square @ path for path in paths)))
-        white = np.kron(np.eye(steps), noise + 1e-6 * np.eye(size))
-        return states + lasting.T @ trait @ lasting + white, np.concatenate(slopes)
+        return np.concatenate(slopes)
+
+    def gradient(self, theta: Floats, weights: Floats) -> Floats:
+        """Return the derivatives of `sum(weights * covariance) / 2`, without forming `slopes`."""
+        routes, parts = self._parts(theta)
+        states = ((parts[2] + parts[3]) @ weights).reshape(self.steps, self.size, -1)
+        found = [np.tensordot(states[:-1], routes[3], ((0, 2), (0, 2))).ravel()]
+        for root, free, paths in zip(self.unpack(theta)[1], self.free, routes, strict=True):
+            found.append((np.tensordot(paths @ weights, paths, ((0, 2), (0, 2))) @ root)[free])
+        return np.concatenate(found)
+
+    def _parts(self, theta: Floats) -> tuple[list[Floats], list[Floats]]:
+        """Return how each factor's draws enter a series, (draws, rows, TD), and what they add."""
+        lags, roots, _ = self.unpack(theta)
+        steps, size, eye = self.steps, self.size, np.eye(self.steps * self.size)
+        # The states are `e @ carry`, with the first state in the place of an innovation.
+        carry = np.linalg.inv(eye - np.kron(np.eye(steps, k=1), lags)).reshape(steps, size, -1)
+        lasting = np.kron([np.ones(steps), np.arange(steps)], np.eye(size))
+        routes = [lasting[None], eye.reshape(carry.shape), carry[:1], carry[1:]]
+        loadings = (
+            (r.T @ paths).reshape(-1, len(eye)) for r, paths in zip(roots, routes, strict=True)
+        )
+        return routes, [x.T @ x for x in loadings]
 
     def unpack(self, theta: Floats) -> tuple[Floats, list[Floats], Floats]:
         """Return `Phi`, the four factors, and what is left, which is the drift: (knots, D)."""
