@@ -19,10 +19,8 @@ from mc2vae_plugin.progress import track
 #: The prior spread of an effect on another latent, in standard deviations of change. Without it,
 #: huge effects of noisy latents can stand in for whatever else the model lacks.
 EFFECT = 0.25
-#: The precision of the prior on the covariances and the drift, which only keeps a flat fit finite.
-_PRECISION = 1e-3
-#: A latent with less error than this was taken as exact, and its noise is learnt from the visits.
-_EXACT = 1e-3
+#: The prior spread of the drift, which only keeps a flat fit finite.
+_DRIFT = 30.0
 #: The steps between fresh preconditioners, and the gain in log-likelihood that ends the fit.
 _ITERATIONS, _SETTLED = (6, *[20] * 12), 0.5
 
@@ -36,7 +34,7 @@ class Estimate(NamedTuple):
     #: holds exactly, and by the sandwich over independent units.
     nominal: Floats
     robust: Floats
-    #: The covariance of the noise that was learnt: (D, D).
+    #: What the visits add to the error's covariance: (D, D).
     noise: Floats
     #: What a subject's earlier visits leave unpredicted, NaN in gaps: (N, T, D).
     innovations: Floats
@@ -46,33 +44,46 @@ class CrossLagged:
     """The likelihood of N series `y`, (N, T, D), whose changes have about unit variance.
 
     The parameters are `Phi`, the Cholesky factors of the covariances, and the drift.
-    `level`, (N, T, D), and `errors` are as in `Scores`; `drift` is a basis, (N, T, knots).
+    `level`, (N, T, D), `errors` and `doubt` are as in `Scores`; `drift` is a basis, (N, T, knots).
     """
 
     def __init__(
-        self, y: Floats, level: Ints, errors: Floats, drift: Floats, weights: Floats
+        self,
+        y: Floats,
+        level: Ints,
+        errors: Floats,
+        doubt: Floats,
+        drift: Floats,
+        weights: Floats,
+        traits: bool,
     ) -> None:
-        self.steps, self.size = y.shape[1:]
-        self.y, self.drift, self.weights = y, drift, weights
-        self.series = Series(self.steps, errors[0].diagonal() < _EXACT)
-        self._dynamic = self.series.count
-        self.prior = np.full(self._dynamic + drift.shape[2] * self.size, _PRECISION)
-        self.prior[: self.size**2] = np.where(np.eye(self.size), 1, EFFECT**-2).ravel()
-        self._patterns = Patterns(level, errors, len(self.prior))
+        self.y, self.drift, self.weights, self.size = y, drift, weights, y.shape[2]
+        self.series = series = Series(*y.shape[1:], traits)
+        self._dynamic, eye, ones = series.count, np.eye(self.size), np.ones((self.size,) * 2)
+        flat, total = np.zeros((drift.shape[2], self.size)), np.nanstd(y, axis=(0, 1)).clip(1)
+        lasting = np.eye(*series.free[0].shape, k=1) * series.free[0]
+        # The white noise stands in for the least error, so that the visits can correct its size.
+        self._known = known = np.diag(errors[0].diagonal().clip(0))
+        noise = np.sqrt(known)
+        #: Normal priors. A factor's entries may be as large as the scores' spread.
+        self.centre = series.pack(0 * eye, [0 * lasting, noise, 0 * eye, 0 * eye], flat)
+        rows = np.append(total, np.ones(self.size))[:, None] + 0 * lasting
+        spreads = [rows, np.sqrt(known + doubt * eye) - noise, total[:, None] * ones, ones]
+        self.prior = series.pack(np.where(eye, 1, EFFECT), spreads, flat + _DRIFT) ** -2
+        #: The factors' diagonals. At zero a factor has no slope, so the doubt about its variance
+        #: would vanish. A prior that rises from zero keeps them off it (Chung et al. 2015).
+        self.positive = series.pack(0 * eye, [lasting, eye, eye, eye], flat) > 0
+        self._patterns = Patterns(level, errors - known, len(self.prior))
+
+        lasting[: self.size] *= np.sqrt(np.maximum(total**2 - 1, 0.5))[:, None]
+        changes = np.nan_to_num(np.diff(y, axis=1)).sum(axis=1)
+        lasting[self.size :, 0] = 0.1 * np.linalg.eigh(np.atleast_2d(np.cov(changes.T)))[1][:, -1]
+        noise = np.maximum(noise, spreads[1] / 3)
+        self._start = series.pack(0.3 * eye, [lasting, noise, eye, eye], flat)
 
     def fit(self, unit: Ints) -> Estimate:
-        """Maximise the likelihood. Series of one `unit`, (N,), are not independent."""
-        eye, variance = np.eye(self.size), np.nanvar(self.y, axis=(0, 1))
-        lasting = np.zeros(self.series.free[0].shape)
-        lasting[: self.size, -self.size :] = np.diag(np.sqrt(np.maximum(variance - 1, 0.5)))
-        changes = np.nan_to_num(np.diff(self.y, axis=1)).sum(axis=1)
-        lasting[self.size :, 0] = 0.1 * np.linalg.eigh(np.atleast_2d(np.cov(changes.T)))[1][:, -1]
-        roots = [
-            root[free]
-            for root, free in zip((lasting, eye / 3, eye, eye), self.series.free, strict=True)
-        ]
-        theta: Floats = np.zeros(len(self.prior))
-        theta[: self._dynamic] = np.hstack([0.3 * eye.ravel(), *roots])
+        """Maximise the posterior. Series of one `unit`, (N,), are not independent."""
+        theta = self._start
         for iterations in track(_ITERATIONS, "Fitting the visits"):
             theta, gain = self._descend(theta, iterations)
             if gain < _SETTLED:
@@ -91,11 +102,13 @@ class CrossLagged:
             for x in (bread, sandwich)
         )
         value = np.array([lags, root @ root.T])
-        return Estimate(value, nominal, robust, noise**2, self._innovations(theta))
+        return Estimate(value, nominal, robust, noise**2 - self._known, self._innovations(theta))
 
     def loss(self, theta: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior, up to a constant, and its gradient."""
-        loss, excess = self.prior @ theta**2 / 2, np.zeros((self.y[0].size,) * 2)
+        away, diagonals = theta - self.centre, np.where(self.positive, theta, 1)
+        loss = self.prior @ away**2 / 2 - np.log(np.abs(diagonals)).sum()
+        excess = np.zeros((self.y[0].size,) * 2)
         pulled = np.zeros((len(self.y), len(excess)))
         for rows, whiten, z, pulls in self._whitened(theta):
             weights, width = self.weights[rows], z.shape[2]
@@ -108,7 +121,7 @@ class CrossLagged:
             excess[:width, :width] -= stacked.T @ stacked
         of_drift = np.tensordot(self.drift, pulled.reshape(self.y.shape), ((0, 1), (0, 1)))
         gradient = np.append(self.series.gradient(theta, excess), of_drift)
-        return float(loss), self.prior * theta - gradient
+        return float(loss), self.prior * away - self.positive / diagonals - gradient
 
     def _descend(self, start: Floats, iterations: int) -> tuple[Floats, float]:
         """Run L-BFGS in coordinates in which the information at `start` is the identity.
@@ -146,7 +159,8 @@ class CrossLagged:
                 white *= np.sqrt(self.weights[rows] / (2 - k))[..., None, None]
                 white = white.swapaxes(2, 3).reshape(-1, variates.shape[2])
                 grams[k] += white.T @ white
-        return block_diag(*grams) + np.diag(self.prior), scores
+        prior = self.prior + self.positive / np.where(self.positive, theta, 1) ** 2
+        return block_diag(*grams) + np.diag(prior), scores
 
     def _innovations(self, theta: Floats) -> Floats:
         found = np.zeros((len(self.y), self.y[0].size))

@@ -60,7 +60,7 @@ class Dynamics:
             weights *= weights.sum() / (weights @ weights)  # they sum to the effective number
         y, level = visits.spread(scores.values, np.nan), visits.spread(scores.level, -1)
         drift = visits.spread(visits.drift, 0.0)
-        estimate = CrossLagged(y, level, scores.errors, drift, weights).fit(unit)
+        estimate = CrossLagged(y, level, scores.errors, scores.doubt, drift, weights, True).fit(unit)
         evidence = _innovations(measurement, cohort, visits, estimate, scores, kept)
         return cls(evidence, changes, scores.scale, estimate, visits.step)
 

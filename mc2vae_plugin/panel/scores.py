@@ -15,6 +15,8 @@ from mc2vae_plugin.panel.visits import successive
 _ALIKE = 1.5
 #: The error may account for this share of the change between visits, so that some is left.
 _MOST_ERROR = 0.9
+#: A latent with less error than this was taken as exact, so its noise may have any size.
+_EXACT = 1e-3
 
 
 class Scores(NamedTuple):
@@ -25,23 +27,29 @@ class Scores(NamedTuple):
     level: Ints
     #: `[l, i]` is row i of the errors' covariance if latent i is at level l: (L, D, D).
     errors: Floats
+    #: How well the size of each error is known, as a standard deviation: (D,).
+    doubt: Floats
     #: The typical change of each score between visits, (D,).
     scale: Floats
 
     @classmethod
     def of(cls, cohort: Cohort, measurement: Measurement, kept: Bools) -> "Scores":
         """Return the scores of the latents that are `kept`."""
+        moments = measurement.evidence.moments
         # The evidence holds a sample of the rows, which would break up the series.
         messages, known = measurement.messages.take(slice(None)), measurement.robustness
         y = corrected_scores(measurement.model, messages, known, measurement.unmix)[1]
-        level, errors = _error_levels(messages, measurement.evidence.moments.error, ~np.isnan(y))
+        level, errors = _error_levels(messages, moments.error, ~np.isnan(y))
         y, level, errors = y[:, kept], level[:, kept], errors[:, kept][:, :, kept]
         changes = [np.subtract(*successive(cohort.design, column[:, None])) for column in y.T]
         scale = np.array([change.std() for change in changes]) / np.sqrt(2)
-        passing = 1 - _lasting_error(cohort, measurement)[measurement.evidence.moments.owner[kept]]
+        passing = 1 - _lasting_error(cohort, measurement)[moments.owner[kept]]
         usual = [errors[at[at >= 0], i, i].mean() for i, at in enumerate(level.T)]
-        factor = np.sqrt(np.minimum(passing / scale**2, _MOST_ERROR / np.maximum(usual, 1e-12)))
-        return cls(y / scale, level, errors * np.outer(factor, factor), scale)
+        share = usual * passing / scale**2
+        factor = np.sqrt(passing / np.maximum(share / _MOST_ERROR, 1)) / scale
+        doubt = np.hypot(moments.error_sd[kept] * factor**2, (share - _MOST_ERROR).clip(0))
+        doubt = np.where(share < _EXACT, 1.0, doubt)
+        return cls(y / scale, level, errors * np.outer(factor, factor), doubt, scale)
 
 
 def _error_levels(messages: CohortMessages, usual: Floats, seen: Bools) -> tuple[Ints, Floats]:

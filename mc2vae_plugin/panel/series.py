@@ -6,6 +6,8 @@ free covariance. The subject's own pace is one factor, such as how fast a diseas
 may go with the trait.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
@@ -14,16 +16,16 @@ from mc2vae_plugin.arrays import Bools, Floats
 class Series:
     """The covariance of T steps, from `count` parameters: `Phi`, and Cholesky factors.
 
-    The latents that are `noisy`, (D,), also have white noise of an unknown size.
+    Every latent also has white noise. Without `traits` there is neither a trait nor a pace.
     """
 
-    def __init__(self, steps: int, noisy: Bools) -> None:
-        self.steps, self.size = steps, len(noisy)
-        lower = np.tri(self.size, dtype=bool)
-        lasting = np.hstack([np.ones((2 * self.size, 1)), np.vstack([lower, 0 * lower])]) > 0
+    def __init__(self, steps: int, size: int, traits: bool) -> None:
+        self.steps, self.size = steps, size
+        lower = np.tri(size, dtype=bool)
+        lasting = np.hstack([np.ones((2 * size, 1)), np.vstack([lower, 0 * lower])]) > 0
         #: The free entries of the factors: of trait and pace, noise, first state and innovations.
-        self.free = [lasting, np.diag(noisy), lower, lower]
-        self.count = self.size**2 + sum(int(free.sum()) for free in self.free)
+        self.free = [lasting & traits, np.eye(size, dtype=bool), lower, lower]
+        self.count = size**2 + sum(int(free.sum()) for free in self.free)
 
     def covariance(self, theta: Floats) -> Floats:
         """Return a whole series' covariance without error, (TD, TD)."""
@@ -63,6 +65,11 @@ class Series:
             (r.T @ paths).reshape(-1, len(eye)) for r, paths in zip(roots, routes, strict=True)
         )
         return routes, [x.T @ x for x in loadings]
+
+    def pack(self, lags: Floats, roots: Sequence[Floats], drift: Floats) -> Floats:
+        """Undo `unpack`."""
+        entries = (root[free] for root, free in zip(roots, self.free, strict=True))
+        return np.concatenate([lags.ravel(), *entries, drift.ravel()])
 
     def unpack(self, theta: Floats) -> tuple[Floats, list[Floats], Floats]:
         """Return `Phi`, the four factors, and what is left, which is the drift: (knots, D)."""
