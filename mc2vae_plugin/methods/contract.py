@@ -18,6 +18,7 @@ from mc2vae_plugin.measurement.leaks import Leak
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.panel.lagged import Lagged
+from mc2vae_plugin.panel.whole_visits import Panel
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class Fit:
     #: The weight of each subject who counts for under a half, by row position.
     odd_subjects: Mapping[int, float] = field(default_factory=dict)
     #: Effects on the next visit, for a fit with `time`. `graph` and `moments` then describe what is
-    #: new at each visit, and the model's layer only how one visit's latents vary together.
+    #: new at each visit.
     lagged: Lagged | None = None
+    #: What such a fit needs to answer questions, and the moments of its rows as they are.
+    panel: Panel | None = None
+    row_moments: EvidenceMoments | None = None
 
     @property
     def graphs(self) -> GraphPosterior:

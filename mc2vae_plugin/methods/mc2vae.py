@@ -15,6 +15,8 @@ from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.panel.dynamics import Dynamics
+from mc2vae_plugin.panel.whole_visits import visit_layer
+from mc2vae_plugin.structure.estimate import GraphEstimate
 from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
@@ -51,11 +53,11 @@ def fit(
     }
     measurement = measure(cohort, seed=seed, **options)
     evidence, allowed, notes = measurement.evidence, knowledge, measurement.notes
-    if panel := cohort.design.time is not None and Dynamics.fit(cohort, measurement):
-        evidence, allowed = panel.evidence, panel.constrained(knowledge, cohort.names)
-        notes += panel.notes(cohort.names)
-    moments, score = evidence.moments, build_score(evidence, allowed)
-    refits, lag_support = 0, None
+    timed = cohort.design.time is not None
+    if dynamics := timed and Dynamics.fit(cohort, measurement, knowledge.randomised):
+        evidence, allowed = dynamics.evidence, dynamics.constrained(knowledge, cohort.names)
+        notes += tuple(dynamics.notes(cohort.names))
+    score, refits, lag_support = build_score(evidence, allowed), 0, None
     if bootstrap:
         quick = partial(fit, knowledge=knowledge, bootstrap=0, **options)
         posterior, lag_support, refits, failures = refit(quick, cohort, seed, bootstrap, n_jobs)
@@ -64,8 +66,12 @@ def fit(
         posterior = explore(score, RESAMPLES if bootstrap is None else 0, seed)
     findings = conclude(score, posterior, cohort.names, allowed, evidence)
     curves, member, curved, lagged = findings.curves, findings.member, None, None
-    if panel:
-        model, lagged = measurement.model, panel.lagged(posterior, knowledge).resampled(lag_support)
+    description = _description(bootstrap is None, refits, timed)
+    if dynamics:
+        moments, description = dynamics.moments, dynamics.description + description
+        lagged = dynamics.lagged(posterior, knowledge).resampled(lag_support)
+        weights = GraphEstimate(moments, member).weights
+        model = measurement.model.with_layer(visit_layer(measurement, weights, dynamics.panel))
     else:
         moments = findings.moments
         measurement = replace(measurement, evidence=replace(evidence, moments=moments))
@@ -86,10 +92,12 @@ def fit(
         refits,
         member,
         curves.straightened if curves and curved else None,
-        _description(bootstrap is None, refits, bool(panel)),
+        description,
         measurement.leaks,
         dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
         lagged,
+        dynamics.panel if dynamics else None,
+        measurement.evidence.moments if dynamics else None,
     )
 
 

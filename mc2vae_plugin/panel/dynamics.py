@@ -1,5 +1,6 @@
 """From the evidence of a long table to that of its innovations, and to its lagged effects."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,15 +10,18 @@ from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.posterior import GraphPosterior
-from mc2vae_plugin.limits import refuse_above
+from mc2vae_plugin.limits import MIN_SUBJECTS, refuse_above
 from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.measurement.evidence import Evidence
-from mc2vae_plugin.measurement.moments import positive_definite
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.panel.cross_lagged import CrossLagged, Estimate
+from mc2vae_plugin.panel.innovations import effective_rows, new_evidence
 from mc2vae_plugin.panel.lagged import Lagged, weigh_lags
 from mc2vae_plugin.panel.scores import Scores
+from mc2vae_plugin.panel.two_visits import with_trait_doubt
 from mc2vae_plugin.panel.visits import Visits, changing
+from mc2vae_plugin.panel.whole_visits import Panel
 
 #: The fit's cost grows as the fifth power of the latents and the square of a series' steps. So
 #: longer runs of visits are cut into series, which loses one transition a cut.
@@ -30,14 +34,16 @@ class Dynamics:
 
     #: About what is new at each visit. Its graph holds the same-visit edges.
     evidence: Evidence
-    #: Which channels change, (M,), and the typical change of each of their latents.
-    changes: Bools
+    panel: Panel
+    #: The typical change of each latent that changes.
     scale: Floats
     estimate: Estimate
     step: float
+    #: Whether enough subjects have the three visits that it takes to fit their traits.
+    traits: bool
 
     @classmethod
-    def fit(cls, cohort: Cohort, measurement: Measurement) -> "Dynamics":
+    def fit(cls, cohort: Cohort, measurement: Measurement, randomised: Bools) -> "Dynamics":
         """Fit the model to every row's scores, less the covariates' effects."""
         design, moments = cohort.design, measurement.evidence.moments
         assert design.group is not None
@@ -59,75 +65,73 @@ class Dynamics:
             weights = np.bincount(visits.series, design.weight) / np.bincount(visits.series)
             weights *= weights.sum() / (weights @ weights)  # they sum to the effective number
         y, level = visits.spread(scores.values, np.nan), visits.spread(scores.level, -1)
-        drift = visits.spread(visits.drift, 0.0)
-        estimate = CrossLagged(y, level, scores.errors, scores.doubt, drift, weights, True).fit(unit)
-        evidence = _innovations(measurement, cohort, visits, estimate, scores, kept)
-        return cls(evidence, changes, scores.scale, estimate, visits.step)
+        laid_out, drift = scores._replace(values=y, level=level), visits.spread(visits.drift, 0.0)
+        traits = int((np.bincount(visits.series) >= 3).sum()) >= MIN_SUBJECTS
+        estimate = CrossLagged(laid_out, drift, weights, traits).fit(unit)
+        estimate = estimate if traits else with_trait_doubt(estimate)
+
+        lags, new = np.zeros_like(moments.covariance), np.full((len(cohort), len(kept)), np.nan)
+        lags[np.ix_(kept, kept)] = estimate.value[0] * scores.scale / scores.scale[:, None]
+        new[:, kept] = estimate.innovations[visits.series, visits.position] * scores.scale
+        new[visits.position == 0] = np.nan
+        panel = Panel(changes, np.outer(randomised & ~changes, changes & ~randomised), lags, new)
+        evidence = new_evidence(measurement, cohort, visits, estimate, scores, panel)
+        return cls(evidence, panel, scores.scale, estimate, visits.step, traits)
+
+    @property
+    def moments(self) -> EvidenceMoments:
+        """The evidence's moments, worth fewer rows if the sandwich says so."""
+        moments = self.evidence.moments
+        kept = self.panel.changes[moments.owner]
+        total = (moments.covariance + moments.error)[np.ix_(kept, kept)]
+        n = effective_rows(total / np.outer(self.scale, self.scale), self.estimate.robust)
+        return replace(moments, n=min(n, moments.n))
 
     def constrained(self, knowledge: Constraints, names: tuple[str, ...]) -> Constraints:
         """Return the knowledge, and that a channel without change has no edge."""
-        fixed = ~np.outer(self.changes, self.changes) & ~np.eye(len(names), dtype=bool)
+        changes = self.panel.changes
+        fixed = ~np.outer(changes, changes) & ~np.eye(len(names), dtype=bool)
         for i, j in np.argwhere(knowledge.required & fixed):
             raise InputError(
                 f"Knowledge requires {names[i]} -> {names[j]}, but one of them does not change "
                 "between visits, so with time= it has no edges. Drop that edge, or use groups=."
             )
-        forbidden, randomised = knowledge.forbidden | fixed, knowledge.randomised | ~self.changes
+        forbidden, randomised = knowledge.forbidden | fixed, knowledge.randomised | ~changes
         return replace(knowledge, forbidden=forbidden, randomised=randomised)
 
     def lagged(self, posterior: GraphPosterior, knowledge: Constraints) -> Lagged:
         """Return the lagged effects, given the posterior over same-visit graphs."""
-        owner = self.evidence.moments.owner
-        barred = knowledge.randomised & ~np.eye(len(self.changes), dtype=bool)
-        found = weigh_lags(self.estimate, owner[self.changes[owner]], self.scale, posterior, barred)
+        owner, changes = self.evidence.moments.owner, self.panel.changes
+        barred = knowledge.randomised & ~np.eye(len(changes), dtype=bool)
+        found = weigh_lags(self.estimate, owner[changes[owner]], self.scale, posterior, barred)
         return Lagged(found[0], found[1], found[2], self.step)
 
-    def notes(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        """Name the channels that were not followed over time."""
-        fixed = [names[m] for m in np.flatnonzero(~self.changes)]
+    def notes(self, names: tuple[str, ...]) -> Iterator[str]:
+        """Name the channels that were not followed over time, and what two visits leave open."""
+        if fixed := [names[m] for m in np.flatnonzero(~self.panel.changes)]:
+            yield (
+                f"Without change between visits, and so without edges: {listing(fixed)}. That says "
+                "nothing of their effects, which are estimated only if they were randomised."
+            )
+        if not self.traits:
+            yield (
+                "Two visits cannot tell a lasting trait from a lagged effect. Supports and "
+                "standard errors allow for that, so real lagged edges are easily missed."
+            )
+
+    @property
+    def description(self) -> tuple[str, ...]:
+        """What the methods paragraph says of the model."""
+        model = (
+            "a random-intercept cross-lagged model, with a common drift and one factor for each "
+            "subject's own pace"
+            if self.traits
+            else "a cross-lagged model with a common drift, whose errors included the bias that "
+            "lasting traits could cause"
+        )
         return (
-            f"Without change between visits, and so without edges: {listing(fixed)}. That says "
-            "nothing of their effects, which count as lasting traits; groups= in place of time= "
-            "shows them.",
-        ) * bool(fixed)
-
-
-def _innovations(
-    measurement: Measurement,
-    cohort: Cohort,
-    visits: Visits,
-    estimate: Estimate,
-    scores: Scores,
-    kept: Bools,
-) -> Evidence:
-    """Return evidence whose moments are the innovations', and as uncertain as the fit found."""
-    old, (lags, covariance) = measurement.evidence.moments, estimate.value
-    scale, usual = scores.scale, np.array([np.median(at[at >= 0]) for at in scores.level.T], int)
-    error = positive_definite(scores.errors[usual, np.arange(len(usual))] + estimate.noise, 0.0)
-    error = error + lags.T @ error @ lags  # both visits' errors blur an innovation
-    later = np.lexsort([visits.position, visits.series])
-    later = later[visits.position[later] > 0]
-    # A whitened covariance of n rows has variance 1 / n off its diagonal.
-    whiten = np.linalg.inv(np.linalg.cholesky(positive_definite(covariance + error, 1e-6)))
-    variances = ((whiten @ estimate.nominal[:, 1] @ whiten.T) ** 2).sum(axis=0)
-    n = 1 / max(
-        np.triu(variances, 1).sum() / max(len(lags) * (len(lags) - 1) / 2, 1), 1 / len(later)
-    )
-
-    later = later[:: -(-len(later) // len(measurement.evidence.weights))]
-    # Channels without change keep their places as independent noise, which joins no edge.
-    rng = np.random.default_rng(0)
-    rows = rng.standard_normal((len(later), len(kept)))
-    rows[:, kept] = estimate.innovations[visits.series[later], visits.position[later]] * scale
-    rows[:, kept] += np.where(scores.level[later] > usual + 1, np.nan, 0)
-    # The rows mix several visits' errors, so their bends say nothing of a mechanism. Random signs
-    # remove those, and leave the second moments of every resample as they were.
-    rows *= rng.choice([-1, 1], (len(rows), 1))
-    square, fresh, blur = np.ix_(kept, kept), np.eye(len(kept)), np.zeros_like(old.error)
-    fresh[square], blur[square] = (x * np.outer(scale, scale) for x in (covariance, error))
-    explained = old.explained + (old.covariance - fresh).diagonal()
-    moments = replace(old, n=n, covariance=fresh, error=blur, explained=explained.clip(0))
-    design = cohort.design.take(later)
-    weights = np.ones(len(later)) if design.weight is None else design.weight
-    design = replace(design, condition=None, conditions=(), targets=None)
-    return Evidence(moments, rows, rows, weights, design, np.zeros(len(old.sizes), dtype=bool))
+            f"The latents followed {model}. It was fitted with weak priors to all visits that took "
+            "place. Each interval counted as the nearest whole number of median intervals, and at "
+            "least one. The graph rests on the covariance of one visit's innovations; lagged "
+            "effects are direct, and were averaged over that graph's posterior.",
+        )

@@ -17,7 +17,8 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.equivalence import propagate
 from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.measurement.moments import positive_definite
-from mc2vae_plugin.panel.cross_lagged import EFFECT, Estimate
+from mc2vae_plugin.panel.cross_lagged import Estimate
+from mc2vae_plugin.panel.prior import EFFECT
 
 #: The prior spread of a latent's effect on itself, where it has one.
 _PERSISTENCE = 0.5

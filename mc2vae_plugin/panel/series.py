@@ -7,6 +7,7 @@ may go with the trait.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Series:
         # The states are `e @ carry`, with the first state in the place of an innovation.
         carry = np.linalg.inv(eye - np.kron(np.eye(steps, k=1), lags)).reshape(steps, size, -1)
         lasting = np.kron([np.ones(steps), np.arange(steps)], np.eye(size))
-        routes = [lasting[None], eye.reshape(carry.shape), carry[:1], carry[1:]]
+        routes: list[Any] = [lasting[None], eye.reshape(carry.shape), carry[:1], carry[1:]]
         loadings = (
             (r.T @ paths).reshape(-1, len(eye)) for r, paths in zip(roots, routes, strict=True)
         )

@@ -33,11 +33,10 @@ class Visits:
     def of(cls, design: RowDesign, longest: int) -> "Visits":
         """Count each interval in median intervals: to the nearest whole one, and at least one."""
         assert design.subject is not None and design.time is not None
-        if (often := np.count_nonzero(np.bincount(design.subject) >= 3)) < MIN_SUBJECTS:
+        if (often := np.count_nonzero(np.bincount(design.subject) >= 2)) < MIN_SUBJECTS:
             raise InputError(
-                f"time= needs at least {MIN_SUBJECTS} subjects with three visits, but the data has "
-                f"{often}. Two visits cannot tell a lasting trait from a lagged effect. Give each "
-                "visit its own channels and order them with tiers, or use groups= without time=."
+                f"time= needs at least {MIN_SUBJECTS} subjects with two visits or more, but the "
+                f"data has {often}. Use groups= without time=."
             )
         order = np.lexsort([design.time, design.subject])
         subject, time, back = design.subject[order], design.time[order], np.argsort(order)

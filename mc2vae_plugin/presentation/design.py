@@ -46,17 +46,6 @@ def statements(result: "Analysis") -> list[str]:
     return lines
 
 
-def panel_method(result: "Analysis") -> list[str]:
-    """Return what the methods paragraph says of our panel model."""
-    return [
-        "The latents followed a random-intercept cross-lagged model, with a common drift and one "
-        "factor for each subject's own pace, fitted by maximum likelihood to all visits that took "
-        "place. Each interval counted as the nearest whole number of median intervals, and at "
-        "least one. The graph rests on the covariance of one visit's innovations; lagged effects "
-        "are direct, and were averaged over that graph's posterior."
-    ] * bool(result.fit.lagged)
-
-
 def lagged_table(result: "Analysis") -> TextTable:
     """Return a row a lagged edge."""
     edges = result.lagged_edges

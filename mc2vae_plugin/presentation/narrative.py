@@ -162,7 +162,7 @@ def _own_method(result: "Analysis") -> list[str]:
         parts.append(f"Latents and columns were adjusted for {listed(covariates)}.")
     if _has_gaps(result):
         parts.append("Missing values entered the likelihood and were not filled in.")
-    parts += [*design.panel_method(result), *result.fit.description]
+    parts += result.fit.description
     if curved := int(result.edges["curved"].sum()):
         parts.append(f"Splines were fitted to {counted(curved, 'curved edge')}.")
     return parts

@@ -1,9 +1,8 @@
 """A fit, read as tables, effects and checks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -12,33 +11,18 @@ from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
-from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.methods.contract import Fit
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results import supports
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, diagnose
-from mc2vae_plugin.results.effects.columns import ColumnMoments
-from mc2vae_plugin.results.effects.curved import CurvedEffects
 from mc2vae_plugin.results.effects.edges import curve_table, edge_table
 from mc2vae_plugin.results.effects.effect import Effect
-from mc2vae_plugin.results.effects.linear import LinearWeights
 from mc2vae_plugin.results.effects.questions import EffectQuestions
-from mc2vae_plugin.results.effects.rows import Inflation, ScoredRows
-from mc2vae_plugin.results.effects.total import TotalEffects
-from mc2vae_plugin.results.nodes import Nodes
-from mc2vae_plugin.results.panel import PanelModel, lagged_table, refuse_in_panel
+from mc2vae_plugin.results.estimators import Estimators, Summaries
+from mc2vae_plugin.results.panel import lagged_table
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
 from mc2vae_plugin.results.queries.simulation import latent_scale
-from mc2vae_plugin.results.regression import LatentRegression
 from mc2vae_plugin.results.request import Request
-
-
-class Summaries(NamedTuple):
-    """What a saved result keeps in place of the subjects' columns."""
-
-    diagnostics: Diagnostics
-    inflation: Inflation | None = None
-    columns: ColumnMoments | None = None
 
 
 class Analysis:
@@ -71,7 +55,7 @@ class Analysis:
         self.has_model = fit.model is not None
         #: What the user should know about the input and the fit, in plain sentences.
         self.notes = [*schema.notes, *fit.notes]
-        self._subjects = subjects
+        self._parts = Estimators(fit, schema, subjects, len(index))
 
     @cached_property
     def edges(self) -> pd.DataFrame:
@@ -79,8 +63,8 @@ class Analysis:
 
         The three supports of `pairs` follow, if the method or a bootstrap measured them.
         """
-        fit = self.fit
-        table = edge_table(self.graph, fit.oriented_by, self.method, self._linear, self._curved)
+        fit, parts = self.fit, self._parts
+        table = edge_table(self.graph, fit.oriented_by, self.method, parts.linear, parts.curved)
         return supports.with_supports(table, self.graph, fit.supports) if fit.supports else table
 
     @cached_property
@@ -116,7 +100,7 @@ class Analysis:
     @cached_property
     def latents(self) -> pd.DataFrame:
         """Each subject's latents. A channel's first latent has its name, the next `name.2`."""
-        return pd.DataFrame(self.fit.latents, self.index, self._nodes.latent_names, copy=True)
+        return pd.DataFrame(self.fit.latents, self.index, self._parts.nodes.latent_names, copy=True)
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -134,19 +118,20 @@ class Analysis:
     @property
     def covariate_std_errors(self) -> pd.DataFrame:
         """The standard errors of `covariate_effects`."""
-        return self._by_covariate(lambda model: self._linear.covariate_variances(model) ** 0.5)
+        linear = self._parts.row_linear
+        return self._by_covariate(lambda model: linear.covariate_variances(model) ** 0.5)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """The checks of this fit. Print it for plain words."""
-        if isinstance(self._subjects, Summaries):
-            return self._subjects.diagnostics
-        return diagnose(self.schema, self.fit, self._linear, self._subjects, self.index)
+        if isinstance(subjects := self._parts.subjects, Summaries):
+            return subjects.diagnostics
+        return diagnose(self.schema, self.fit, self._parts.linear, subjects, self.index)
 
     @property
     def summaries(self) -> Summaries:
         """All that the tables need of the subjects' columns."""
-        return Summaries(self.diagnostics, self._inflation, self._column_moments)
+        return Summaries(self.diagnostics, self._parts.inflation, self._parts.columns)
 
     @cached_property
     def model(self) -> FittedModel:
@@ -156,8 +141,8 @@ class Analysis:
                 f"Method {self.method!r} gives a graph but no generative model, so it cannot "
                 "encode, impute or simulate. Use method='mc2vae'."
             )
-        kind = PanelModel if self.fit.lagged else FittedModel
-        return kind(self.fit.model, self.schema, self._nodes, self.seed)
+        traits = self.fit.panel.traits if self.fit.panel else []
+        return FittedModel(self.fit.model, self.schema, self._parts.row_nodes, self.seed, traits)
 
     def effect(self, cause: str, outcome: Any, *, between: tuple[Any, Any] | None = None) -> Effect:
         """Return the total effect of `cause` on a latent, or on a column in its own units.
@@ -165,6 +150,8 @@ class Analysis:
         `between` gives the two values compared: by default the cause's mean and one standard
         deviation more. For a one-column cause they may be its levels, and with a column as the
         outcome they are its own values. `(channel, column)` names a column beyond doubt.
+
+        In a panel it is the effect at the same visit, or an arm's average over all visits.
         """
         return self._effects.one(cause, outcome, between)
 
@@ -174,78 +161,19 @@ class Analysis:
 
     def curves(self) -> pd.DataFrame:
         """Return points along each curved mechanism: source, target, x, y."""
-        return curve_table(self._curved)
+        return curve_table(self._parts.curved)
 
     @property
     def _supports(self) -> Supports:
         return self.fit.supports or GraphPosterior.certain(self.graph).supports
 
     @cached_property
-    def _nodes(self) -> Nodes:
-        moments = self.fit.moments
-        sizes = moments.sizes if moments else (1,) * len(self.graph.nodes)
-        return Nodes(self.graph, sizes, self.fit.member)
-
-    @cached_property
-    def _linear(self) -> LinearWeights:
-        fit = self.fit
-        moments = fit.straightened or fit.moments or EvidenceMoments.of_exact(fit.latents)
-        layer = fit.model.layer if fit.model and fit.member and not fit.lagged else None
-        known = layer.weights.detach().numpy() if layer else None
-        return LinearWeights(self._nodes, moments, known, self._inflation)
-
-    @cached_property
-    def _curved(self) -> CurvedEffects | None:
-        model = self.fit.model
-        if model is None or not model.layer.curved:
-            return None
-        return CurvedEffects(self._nodes, model, self._linear.regression)
-
-    @cached_property
     def _effects(self) -> EffectQuestions:
-        if self.fit.lagged:
-            refuse_in_panel("total effects")
-        fit, knowledge = self.fit, self.knowledge.constraints(self.graph.nodes)
-        # A method that weighs graphs does not take any of them as given.
-        doubt = 0.5 if fit.posterior and fit.supports else 0.0
-        linear = self._linear
-        plain = LatentRegression(replace(fit.moments or linear.moments, n=linear.moments.n))
-        totals = TotalEffects(linear, self._curved, plain, fit.graphs, knowledge, doubt)
-        return EffectQuestions(
-            totals, self._nodes, self.schema, lambda: self.model.network, self._require_columns
-        )
-
-    @cached_property
-    def _rows(self) -> ScoredRows | None:
-        fit, sample = self.fit, self._subjects
-        of_channels = self._nodes.member and self._nodes.names == list(self.schema.scales)
-        if isinstance(sample, Summaries) or not fit.model or not of_channels or fit.lagged:
-            return None
-        return ScoredRows.of(fit.model, sample, len(self.index), self._nodes)
-
-    @cached_property
-    def _inflation(self) -> Inflation | None:
-        if isinstance(sample := self._subjects, Summaries):
-            return sample.inflation
-        plain = sample.design.group is None and sample.design.weight is None
-        return None if plain or not self._rows else self._rows.inflation()
-
-    @cached_property
-    def _column_moments(self) -> ColumnMoments | None:
-        if isinstance(sample := self._subjects, Summaries):
-            return sample.columns
-        return ColumnMoments.of(self.schema, sample, self._rows) if self._rows else None
-
-    def _require_columns(self) -> ColumnMoments:
-        if self._column_moments is None:
-            raise InputError(
-                "This result has no effects on columns: its method has no model of them, or an "
-                "older version saved it. Name a channel, or fit again with method='mc2vae'."
-            )
-        return self._column_moments
+        scopes = self._parts.scopes(self.knowledge.constraints(self.graph.nodes))
+        return EffectQuestions(scopes, self._parts.nodes, self.schema, lambda: self.model.network)
 
     def _by_covariate(self, values: Callable[[MultiChannelVAE], Floats]) -> pd.DataFrame:
-        names, model = self._nodes.latent_names, self.fit.model
+        names, model = self._parts.nodes.latent_names, self.fit.model
         if model is None:
             return pd.DataFrame(columns=names, dtype=float)
         scaled = values(model)[: len(self.schema.covariates)] / latent_scale(model)[1].numpy()

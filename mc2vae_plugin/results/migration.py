@@ -30,8 +30,7 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         "supports": supports,
         "refits": support["refits"] if support else 0,
         "member": None if dag is None else Member.plain(dag)._asdict(),
-        "straightened": None,
-        "lagged": None,
+        **dict.fromkeys(("straightened", "lagged", "panel", "row_moments")),
         "description": [],
     }
     checks = checks | {"hidden_causes": archive.pack_table(suspects)}

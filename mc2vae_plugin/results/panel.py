@@ -1,14 +1,16 @@
 """What a result says of a panel, and what it cannot."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.posterior import LINK_BAR
 from mc2vae_plugin.panel.lagged import Lagged
-from mc2vae_plugin.results.queries.fitted_model import FittedModel
+from mc2vae_plugin.panel.whole_visits import Panel
+from mc2vae_plugin.results.nodes import Nodes
 
 
 def lagged_table(names: list[str], lagged: Lagged | None) -> pd.DataFrame:
@@ -22,20 +24,17 @@ def lagged_table(names: list[str], lagged: Lagged | None) -> pd.DataFrame:
     return pd.DataFrame({"source": labels[i], "target": labels[j], **numbers})
 
 
-def refuse_in_panel(what: str) -> NoReturn:
-    """Raise, as the answer would depend on when one acts and when one looks."""
+def with_arms(graph: Graph, nodes: Nodes, panel: Panel) -> Nodes:
+    """Return the nodes of whole visits, in which a randomised arm acts on all that changes."""
+    member, arms = nodes.require_member(), panel.arm_effects
+    graph = Graph(graph.nodes, graph.adjacency | arms, graph.hidden)
+    return Nodes(graph, tuple(np.bincount(nodes.owner)), member._replace(dag=member.dag | arms))
+
+
+def refuse_trait(name: str) -> NoReturn:
+    """Raise, as nothing separates this cause from the subjects' other lasting traits."""
     raise InputError(
-        f"A fit with time= gives no {what}: an intervention unfolds over later visits, and may "
-        "feed back. Its direct effects are in edges and lagged_edges. For effects between "
-        "subjects' levels, fit again with groups= in place of time=."
+        f"{name!r} does not change between visits, so its effects cannot be told from those of "
+        "the subjects' other lasting traits. If it was randomised, say so in the knowledge. "
+        "Otherwise fit with groups= in place of time=, which compares subjects."
     )
-
-
-class PanelModel(FittedModel):
-    """Encodes, reconstructs and imputes each visit from that visit's own row."""
-
-    def sample(self, *args: Any, **options: Any) -> NoReturn:
-        refuse_in_panel("simulated subjects")
-
-    def counterfactual(self, *args: Any, **options: Any) -> NoReturn:
-        refuse_in_panel("counterfactuals")

@@ -24,12 +24,14 @@ from mc2vae_plugin.model.channel import ChannelModel
 from mc2vae_plugin.model.linear_channel import LinearChannel
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.panel.lagged import Lagged
+from mc2vae_plugin.panel.whole_visits import Panel
 from mc2vae_plugin.results import archive
-from mc2vae_plugin.results.analysis import Analysis, Summaries
+from mc2vae_plugin.results.analysis import Analysis
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, GraphFit
 from mc2vae_plugin.results.effects.columns import ColumnMoments
 from mc2vae_plugin.results.effects.own_values import Response
 from mc2vae_plugin.results.effects.rows import Inflation
+from mc2vae_plugin.results.estimators import Summaries
 from mc2vae_plugin.results.migration import from_format_1
 from mc2vae_plugin.results.request import Design, Request
 from mc2vae_plugin.results.tensor_budget import TensorBudget
@@ -54,6 +56,8 @@ _RECORDS: dict[str, Any] = {
     "supports": Supports,
     "member": Member,
     "lagged": Lagged,
+    "panel": Panel,
+    "row_moments": EvidenceMoments,
 }
 
 

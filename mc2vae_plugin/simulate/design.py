@@ -50,6 +50,8 @@ class Design:
     #: Effects on another channel at the next visit, two of which form a feedback loop. With any,
     #: latents also persist, drift over visits and have correlated lasting traits.
     lagged_edges: int = 0
+    #: The size of those traits, in standard deviations of a latent's noise.
+    trait_size: float = 1.0
     #: Sites shift and rescale the latents' noise and the columns.
     sites: int = 1
     #: Arms beside a control. Each shifts one channel; every second also cuts it from its causes.
@@ -75,6 +77,7 @@ class Design:
                 0 <= self.private_factors < self.columns[0]
             ),
             "covariates must not be negative": self.covariates >= 0,
+            "trait_size must not be negative": self.trait_size >= 0,
             "absent_channels and absent_cells must be shares below 1": (
                 0 <= self.absent_channels < 1 and 0 <= self.absent_cells < 1
             ),

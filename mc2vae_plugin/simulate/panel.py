@@ -38,7 +38,7 @@ def run_panel(
         latents[now] = state[seen] = (state[seen] @ lagged + inputs[now]) @ spread
 
     mixing = np.eye(size) + rng.normal(0.0, 1 / np.sqrt(size), (size, size))
-    traits = standardise(rng.standard_normal((design.subjects, size)) @ mixing)
+    traits = design.trait_size * standardise(rng.standard_normal((design.subjects, size)) @ mixing)
     latents += traits[rows.subject] + np.outer(rows.visit, rng.normal(0.0, _DRIFT, size))
     rescale = latents.std(axis=0)[:, None] / latents.std(axis=0)
     return standardise(latents), weights * rescale, lagged * rescale

@@ -58,7 +58,7 @@ def test_a_panel_s_lagged_edges_are_written(study, run):
     assert list(pd.read_csv("out/latents.csv"))[:2] == ["who", "month"]
     page = (study / "out/report.html").read_text()
     assert "on the next visit" in page and "cross-lagged model" in page
-    assert "--groups in place of --time" in run("effect out/result.mc2vae a b", 2).output
+    assert "at the same visit" in run("effect out/result.mc2vae a b").output
 
 
 def test_a_channel_may_be_called_as_a_design_is(study):

@@ -1,24 +1,32 @@
 """The panel likelihood, against a slow rewrite."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
 from mc2vae_plugin.panel.cross_lagged import CrossLagged
+from mc2vae_plugin.panel.scores import Scores
+from mc2vae_plugin.panel.series import Series
 
 
-def test_loss_and_gradient():
+@pytest.mark.parametrize("cells", [10**6, 300])
+def test_loss_and_gradient(cells, monkeypatch):
+    monkeypatch.setattr("mc2vae_plugin.panel.patterns._CELLS_AT_ONCE", cells)
     rng = np.random.default_rng(0)
     level = rng.integers(-1, 2, (12, 3, 2))
-    level[:, 0, 0] = 0
+    level[:, 0, 0], level[:3, 2] = 0, -1
+    level[7:] = level[6]
     y, drift = np.where(level < 0, np.nan, rng.normal(size=level.shape)), rng.random((12, 3, 2))
     errors, weights = np.array([np.diag([0.2, 0]), np.diag([0.5, 0.3])]), rng.random(12)
-    model = CrossLagged(y, level, errors, drift, weights)
-    theta = rng.normal(0, 0.5, len(model.prior))
+    model = CrossLagged(Scores(y, level, errors, np.ones(2), np.ones(2)), drift, weights, True)
+    prior = model.prior
+    theta = rng.normal(0, 0.5, len(prior.start)) + prior.diagonal
 
     lags, roots, means = model.series.unpack(theta)
     lasting, noise, start, fresh = (root @ root.T for root in roots)
+    noise -= errors[0]  # the white noise takes the place of the least error
     states, covariance = [start], np.zeros((3, 2, 3, 2))
     for _ in range(2):
         states.append(lags.T @ states[-1] @ lags + fresh)
@@ -27,7 +35,8 @@ def test_loss_and_gradient():
             own = np.kron([[1, s]], np.eye(2)) @ lasting @ np.kron([[1], [t]], np.eye(2))
             block = states[s] @ np.linalg.matrix_power(lags, t - s) + own + noise * (s == t)
             covariance[s, :, t], covariance[t, :, s] = block, block.T
-    expected = model.prior @ theta**2 / 2
+    expected = (((theta - prior.centre) / prior.spread) ** 2).sum() / 2
+    expected -= np.log(np.abs(theta[prior.diagonal])).sum()
     for i, seen in enumerate(level.reshape(12, 6) >= 0):
         error = np.diag(errors[level[i], [0, 1], [0, 1]].ravel())
         total = (covariance.reshape(6, 6) + error)[np.ix_(seen, seen)]
@@ -36,3 +45,10 @@ def test_loss_and_gradient():
     loss, gradient = model.loss(theta)
     assert_allclose(loss, expected, rtol=1e-4)
     assert_allclose(gradient, approx_fprime(theta, lambda x: model.loss(x)[0]), atol=1e-3)
+
+
+def test_slopes_are_the_derivatives_of_the_covariance():
+    series = Series(3, 2, traits=True)
+    theta = np.random.default_rng(0).normal(0, 0.5, series.count + 2)
+    numeric = approx_fprime(theta, lambda x: series.covariance(x).ravel()).T[: series.count]
+    assert_allclose(series.slopes(theta).reshape(series.count, -1), numeric, atol=1e-5)

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mc2vae_plugin import discover, load
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.panel.visits import Visits
 
 N, T = 700, 5
@@ -19,7 +21,7 @@ LAGS = np.array([[0.4, 0.3, 0], [-0.3, 0.4, 0], [0, 0, 0.4]])
 TRUE = {("a", "b"), ("b", "a")}
 
 
-def study(pace=0.0, lasting=0.0, noise=0.5, columns=4, lags=LAGS, n=N):
+def study(pace=0.0, lasting=0.0, noise=0.5, columns=4, lags=LAGS, n=N, traits=1.0):
     """Return the table and the latents' standard deviations. Traits correlate at 0.5."""
     rng, states = np.random.default_rng(0), [np.zeros((n, 3))]
     for _ in range(T + 10):
@@ -27,8 +29,8 @@ def study(pace=0.0, lasting=0.0, noise=0.5, columns=4, lags=LAGS, n=N):
         state[:, 2] += 0.6 * state[:, 1]
         states.append(state)
     steps = np.arange(T)[:, None]
-    s = np.stack(states[-T:], axis=1) + rng.standard_normal((n, 1, 3)) + 0.1 * steps**2
-    s += rng.standard_normal((n, 1, 1)) + pace * rng.standard_normal((n, 1, 1)) * steps
+    s = np.stack(states[-T:], axis=1) + traits * rng.standard_normal((n, 1, 3)) + 0.1 * steps**2
+    s += traits * rng.standard_normal((n, 1, 1)) + pace * rng.standard_normal((n, 1, 1)) * steps
     table = {"person": np.repeat(np.arange(n), T), "visit": np.tile(np.arange(T), n)}
     for m, name in enumerate("abc"):
         for j in range(columns):
@@ -135,21 +137,51 @@ def test_a_channel_without_change_has_no_edges(frame):
         discover(armed, **DESIGN, knowledge={"required": [("arm", "a")]})
 
 
-def test_a_saved_panel_answers_or_refuses_alike(result, frame, tmp_path):
+def test_a_saved_panel_answers_alike(result, frame, tmp_path):
     result.save(tmp_path / "result")
     loaded = load(tmp_path / "result")
     pd.testing.assert_frame_equal(loaded.lagged_edges, result.lagged_edges)
     assert loaded.design == result.design and loaded.n_subjects == N
     assert_allclose(loaded.model.encode(frame), result.latents, atol=1e-8)
-    model = loaded.model
-    for ask in (loaded.effects, lambda: model.sample(5), lambda: model.counterfactual(frame, {})):
-        with pytest.raises(InputError, match="A fit with time= gives no"):
-            ask()
+    pd.testing.assert_frame_equal(loaded.effects(), result.effects())
+    assert str(loaded.effect("b", "c_0")) == str(result.effect("b", "c_0"))
 
 
-def test_two_visits_are_refused_with_the_reason(frame):
-    with pytest.raises(InputError, match="Two visits cannot tell"):
-        discover(frame[frame["visit"] < 2], **DESIGN)
+def test_two_visits_without_traits_show_their_lag():
+    frame = study(traits=0, lags=np.triu(LAGS), n=1500)[0].query("visit < 2")
+    result = discover(frame, **DESIGN)
+    assert crossed(result) == {("a", "b")}
+    assert any("Two visits cannot tell" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("traits", [1.0, 2.0])
+def test_with_two_visits_traits_make_doubt_and_no_confident_lag(traits):
+    frame = study(traits=traits, lags=0 * LAGS, n=4000)[0].query("visit < 2")
+    a, b = (frame.pivot(index="person", columns="visit", values=x) for x in ("a_0", "b_0"))
+    plain = sm.OLS(b[1], sm.add_constant(np.column_stack([a[0], b[0]]))).fit()
+    assert plain.tvalues.iloc[1] > 8
+    lagged = discover(frame, **DESIGN).fit.lagged
+    assert lagged.support[~np.eye(3, dtype=bool)].max() < 0.5 and lagged.support.max() < 0.9
+    assert (np.abs(lagged.weight) < 2.5 * lagged.std_error).all()
+
+
+def test_the_visits_correct_a_doubtful_reliability(monkeypatch):
+    def half_the_error(*given, **options):
+        found = measure(*given, **options)
+        old = found.evidence.moments
+        wrong = replace(old, error=old.error / 2, error_sd=old.error.diagonal() / 2)
+        return replace(found, evidence=replace(found.evidence, moments=wrong))
+
+    monkeypatch.setattr("mc2vae_plugin.methods.mc2vae.measure", half_the_error)
+    lags = 0.8 * np.eye(3)
+    frame, sd = study(noise=2.0, lags=lags, n=4000)
+    lagged = discover(frame, **DESIGN).fit.lagged
+    assert (np.abs(lagged.weight - lags * sd[:, None] / sd) < 3 * lagged.std_error).all()
+
+
+def test_one_visit_a_subject_is_refused(frame):
+    with pytest.raises(InputError, match="at least 20 subjects with two visits"):
+        discover(frame.query("visit == 0 or person < 10"), **DESIGN)
 
 
 def test_a_group_must_hold_whole_subjects(frame):

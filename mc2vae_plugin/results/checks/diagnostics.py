@@ -1,7 +1,7 @@
 """All the checks of one fit, and what they say in plain words."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from mc2vae_plugin.results.checks.channels import channel_tables
 from mc2vae_plugin.results.checks.conditions import typed
 from mc2vae_plugin.results.checks.hidden_causes import hidden_causes
 from mc2vae_plugin.results.checks.leftover import leftover
+from mc2vae_plugin.results.checks.panel_strata import panel_strata
 from mc2vae_plugin.results.checks.strata import Strata
 from mc2vae_plugin.results.effects.linear import LinearWeights
 from mc2vae_plugin.results.nodes import Nodes
@@ -184,16 +185,20 @@ def _across_rows(
 ) -> dict[str, pd.DataFrame]:
     """Compare the conditions or, if none were declared, look for them."""
     labels = sample.design.conditions
-    # A panel's edges are not those of its rows, and its subjects' levels may differ as they like.
-    if fit.model is None or fit.member is None or fit.lagged:
-        return {}
+    if fit.model is None or fit.member is None or (fit.panel and not labels):
+        return {}  # the levels of a panel's subjects may differ as they like
     if not labels:
         return {"row_blocks": row_blocks.shifted_blocks(fit.model, sample, nodes.latent_names)}
-    odd = np.isin(np.arange(rows), list(fit.odd_subjects))[sample_rows(rows, 0)]
-    strata = Strata.of(fit.model, schema, sample, odd)
+    sampled = sample_rows(rows, 0)
+    odd = np.isin(np.arange(rows), list(fit.odd_subjects))[sampled]
+    weights = levels = Strata.of(fit.model, schema, sample, odd)
+    if fit.panel and fit.moments and (subject := sample.design.subject) is not None:
+        rescaled = Strata.of(fit.model, replace(schema, rescaling=None), sample, odd)
+        panel = fit.panel._replace(innovations=fit.panel.innovations[sampled])
+        weights, levels = panel_strata(levels, rescaled, panel, fit.moments, subject)
     return {
-        "edges_by_condition": conditions.edges_by_condition(strata, nodes, sample.design),
-        "condition_targets": conditions.condition_targets(strata, nodes, labels),
+        "edges_by_condition": conditions.edges_by_condition(weights, nodes, sample.design),
+        "condition_targets": conditions.condition_targets(levels, nodes, labels),
     }
 
 

@@ -11,6 +11,7 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.errors import InputError
+from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.reading.cells import cell_text
 from mc2vae_plugin.results.effects.contrast import has_one_column
 from mc2vae_plugin.results.effects.own_values import MOST_LEVELS, Response
@@ -61,6 +62,22 @@ class ColumnMoments(NamedTuple):
                 parents = nodes.latents_of(nodes.require_member().dag[:, m])
                 responses[name] = Response.of(cells[name][:, scale.sources[0]], parents, left, rows)
         return cls(sd, slopes * variances[:, None], counts, rows.errors, responses)
+
+    def carried_by(
+        self, new: EvidenceMoments, rows: EvidenceMoments, schema: Schema
+    ) -> "ColumnMoments":
+        """Return the moments of what the columns' loadings make of latents with `new` moments.
+
+        The loadings are those in the subjects' `rows`, which these moments summarise.
+        """
+        same = rows.owner[:, None] == rows.owner
+        own = rows.owner[:, None] == [column.channel for column in _columns(schema)]
+        observed = (rows.plausible_covariance + np.diag(self.errors)) * same
+        loadings = np.linalg.solve(observed, self.cross * own)
+        cross = (new.plausible_covariance + np.diag(new.error.diagonal())) @ loadings
+        sd = np.sqrt((loadings * cross).sum(axis=0)).clip(1e-12)
+        counts = np.full_like(cross, new.n)
+        return ColumnMoments(self.sd * sd, cross / sd, counts, new.error.diagonal(), {})
 
 
 class Column(NamedTuple):

@@ -28,11 +28,14 @@ class Effect:
     in_own_units: bool = False
     #: The level that a binary outcome rises with.
     level: str = ""
+    #: In a panel, when the outcome is measured.
+    when: str = ""
 
     def __str__(self) -> str:
         cause = f"{self.cause} ({self.contrast})" if self.contrast else self.cause
         outcome = f"{self.outcome} (towards {self.level})" if self.level else self.outcome
-        subject, width = f"The effect of {cause} on {outcome}", self.high - self.low
+        when = f", {self.when}," if self.when else ""
+        subject, width = f"The effect of {cause} on {outcome}{when}", self.high - self.low
         if math.isinf(width):
             return f"{subject} is unknown: the data cannot bound it."
         if self.low == self.high == 0:

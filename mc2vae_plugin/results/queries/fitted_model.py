@@ -15,6 +15,7 @@ from mc2vae_plugin.measurement.messages import as_tensors
 from mc2vae_plugin.model.vae import MultiChannelVAE
 from mc2vae_plugin.results.interventions import Action, Mixture, as_mixture
 from mc2vae_plugin.results.nodes import Nodes
+from mc2vae_plugin.results.panel import refuse_trait
 from mc2vae_plugin.results.queries.curved_posterior import follow_curves
 from mc2vae_plugin.results.queries.simulation import draw_exogenous
 from mc2vae_plugin.results.queries.surgery import Surgery
@@ -33,11 +34,14 @@ class FittedModel:
 
     `data` and `covariates` come in any form that `discover` takes, and are checked against the
     stored names. A channel may be absent. Answers map a channel's name to a DataFrame in the
-    user's units, or to an array for images.
+    user's units, or to an array for images. In a panel a row is a visit, and `traits` are the nodes
+    that cannot be acted on.
     """
 
-    def __init__(self, network: MultiChannelVAE, schema: Schema, nodes: Nodes, seed: int) -> None:
-        self.network = network
+    def __init__(
+        self, network: MultiChannelVAE, schema: Schema, nodes: Nodes, seed: int, traits: list[int]
+    ) -> None:
+        self.network, self._traits = network, traits
         self._schema, self._nodes, self._seed = schema, nodes, seed
         self._names = [channel.name for channel in schema.channels]
         self._parts = list(zip(network.channels, network.layer.blocks(), strict=True))
@@ -78,7 +82,7 @@ class FittedModel:
         """
         width = sum(len(channel.columns) for channel in self._schema.channels)
         n = whole_number(n, "n", least=1, most=MOST_SAMPLED_CELLS // width)
-        surgery = Surgery(self.network, self._nodes, self._schema, as_mixture(do))
+        surgery = self._surgery(do)
         chooser, rng = self._generator(seed).spawn(2)
 
         def normals(count: int) -> Tensor:
@@ -104,7 +108,7 @@ class FittedModel:
         Each keeps their own noise, private factors and gaps. `seed` serves a `Mixture`, and the
         rounding of whole numbers and levels.
         """
-        surgery = Surgery(self.network, self._nodes, self._schema, as_mixture(do))
+        surgery = self._surgery(do)
         prepared = self._schema.prepare(data, covariates)
         rng, layer = self._generator(seed), self.network.layer
         reached, pieces = [], []
@@ -122,6 +126,13 @@ class FittedModel:
 
     def __repr__(self) -> str:
         return f"FittedModel({len(self._names)} channels, {len(self._nodes.owner)} latents)"
+
+    def _surgery(self, do: Do) -> Surgery:
+        surgery = Surgery(self.network, self._nodes, self._schema, as_mixture(do))
+        for node in (self._nodes.owner[j] for option in surgery.options for j in option):
+            if node in self._traits:
+                refuse_trait(self._nodes.names[node])
+        return surgery
 
     def _moved(self, m: int, x: Tensor, old: Tensor, new: Tensor, c: Tensor) -> Tensor:
         channel, block = self._parts[m]
