@@ -51,7 +51,7 @@ class Dynamics:
         kept = changes[moments.owner]
         remedy = "Use fewer channels, or latents=1."
         refuse_above(_MOST_LATENTS, int(kept.sum()), "latents that change between visits", remedy)
-        visits = Visits.of(design, min(_MOST_STEPS, _MOST_SCORES // int(kept.sum())))
+        visits = Visits.of(design, min(_MOST_STEPS, _MOST_SCORES // int(kept.sum())), least=2)
 
         scores = Scores.of(cohort, measurement, kept)
         weights, unit = np.ones(visits.series.max() + 1), np.zeros(visits.series.max() + 1, int)

@@ -30,13 +30,16 @@ class Visits:
     drift: Floats
 
     @classmethod
-    def of(cls, design: RowDesign, longest: int) -> "Visits":
-        """Count each interval in median intervals: to the nearest whole one, and at least one."""
+    def of(cls, design: RowDesign, longest: int, least: int = 3) -> "Visits":
+        """Count each interval in median intervals: to the nearest whole one, and at least one.
+
+        A series has at most `longest` steps, and enough subjects must have `least` visits.
+        """
         assert design.subject is not None and design.time is not None
-        if (often := np.count_nonzero(np.bincount(design.subject) >= 2)) < MIN_SUBJECTS:
+        if (often := np.count_nonzero(np.bincount(design.subject) >= least)) < MIN_SUBJECTS:
             raise InputError(
-                f"time= needs at least {MIN_SUBJECTS} subjects with two visits or more, but the "
-                f"data has {often}. Use groups= without time=."
+                f"time= needs at least {MIN_SUBJECTS} subjects with {least} visits or more, but "
+                f"the data has {often}. Use groups= without time=."
             )
         order = np.lexsort([design.time, design.subject])
         subject, time, back = design.subject[order], design.time[order], np.argsort(order)

@@ -179,9 +179,11 @@ def test_the_visits_correct_a_doubtful_reliability(monkeypatch):
     assert (np.abs(lagged.weight - lags * sd[:, None] / sd) < 3 * lagged.std_error).all()
 
 
-def test_one_visit_a_subject_is_refused(frame):
-    with pytest.raises(InputError, match="at least 20 subjects with two visits"):
+def test_too_few_visits_are_refused(frame):
+    with pytest.raises(InputError, match="at least 20 subjects with 2 visits"):
         discover(frame.query("visit == 0 or person < 10"), **DESIGN)
+    with pytest.raises(InputError, match="at least 20 subjects with 3 visits"):
+        discover(frame.query("visit < 2"), **DESIGN, method="lagged-pc")
 
 
 def test_a_group_must_hold_whole_subjects(frame):
