@@ -30,7 +30,7 @@ def methods_paragraph(result: "Analysis") -> str:
         _data(result),
         *design.statements(result),
         *(_own_method(result) if own else _other_method(result)),
-        *result.fit.notes,
+        *(map(_finding, result.fit.notes) if own else result.fit.notes),
         *_knowledge(result),
         _findings(result),
         *binary_levels(result),
@@ -110,6 +110,7 @@ def binary_levels(result: "Analysis") -> list[str]:
     """Say which level is the higher in each channel of one binary column, as signs depend on it."""
     both = result.edges, result.lagged_edges
     joined = {name for edges in both for name in (*edges["source"], *edges["target"])}
+    joined |= set(result.knowledge.randomised)
     binary = [c for c in result.schema.channels if c.level is not None and c.name in joined]
     levels = listed((f"{c.name} rises with {c.level!r}" for c in binary), len(binary))
     return [f"For the signs of the weights, {levels}."] if binary else []
@@ -221,11 +222,15 @@ def _replication(result: "Analysis") -> list[str]:
 
 
 def _failed_checks(result: "Analysis") -> list[str]:
-    """A message's first sentence is the finding. The rest is advice, which a paper leaves out."""
-    found = [re.split(r"(?<=\.) (?=[A-Z])", message)[0] for message in result.diagnostics.messages]
+    found = list(map(_finding, result.diagnostics.messages))
     return (
         [f"The checks of the fit raised {counted(len(found), 'warning')}.", *found] if found else []
     )
+
+
+def _finding(message: str) -> str:
+    """A message's first sentence is the finding. The rest is advice, which a paper leaves out."""
+    return re.split(r"(?<=\.) (?=[A-Z])", message)[0]
 
 
 def _has_circles(result: "Analysis") -> bool:

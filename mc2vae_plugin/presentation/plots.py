@@ -56,7 +56,9 @@ def plot_effects(result: "Analysis") -> Figure:
     """Draw the largest total effects: 95% intervals, or ranges where a direction is unknown."""
     if result.fit.lagged and not result.fit.panel:
         raise NothingToPlotError(f"With time=, method {result.method!r} has no total effects.")
-    effects = result.effects().query(f"path_support > {LINK_BAR}")
+    effects = result.effects()
+    randomised = effects["cause"].isin(result.knowledge.randomised)
+    effects = effects[randomised | (effects["path_support"] > LINK_BAR)]
     bounded = np.isfinite(effects["high"] - effects["low"])
     effects, unknown = effects[bounded], int((~bounded).sum())
     if effects.empty:

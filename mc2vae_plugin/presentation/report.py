@@ -37,6 +37,7 @@ def report_html(result: "Analysis") -> str:
         "report.html",
         result,
         images={kind: _image(result, kind) for kind in figures.KINDS},
+        panel=bool(result.fit.lagged),
         supports_key=tables.supports_key(tables.edges_table(result)),
         near_misses=tables.near_misses_table(result),
         conditions=design.conditions_table(result),

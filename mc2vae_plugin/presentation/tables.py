@@ -193,16 +193,16 @@ def check_table(rows: pd.DataFrame, most: int = 5) -> TextTable:
 
 
 def leaks_table(result: "Analysis", most: int = 20) -> TextTable:
-    """Return the strongest links that the fit allowed a column outside its own channel."""
-    leaks = result.diagnostics.leaks.sort_values("correlation", key=abs, ascending=False)
+    """Return the pairs of channels between which the fit allowed the most links of columns."""
     columns: Columns = {
         "channel": ("Channel", printable),
         "column": ("Column", printable),
         "other_channel": ("Other channel", printable),
         "other_column": ("Its column", lambda name: printable(name) or "(its latent)"),
         "correlation": ("Correlation", decimal),
+        "count": ("Links", str),
     }
-    return tabulate(leaks.head(most), columns)
+    return tabulate(result.diagnostics.leaks_by_pair.head(most), columns)
 
 
 def graph_fit(result: "Analysis") -> str:

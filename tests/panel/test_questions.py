@@ -124,3 +124,10 @@ def test_a_sites_shift_and_spread_show_where_they_act_and_nowhere_else():
     found = result.condition_targets.set_index("channel")
     assert found.index.tolist() == ["a", "b"] and (found["condition"] == "2").all()
     assert found.loc["a", "shift"] > 0.3 and found.loc["b", "spread"] > 1.3
+
+
+def test_the_checks_and_the_report_know_what_does_not_change(result):
+    checks = result.diagnostics
+    assert checks.graph_fit.degrees_of_freedom == 2  # a with c, and b with c
+    assert {*checks.misfit["first"], *checks.misfit["second"]} == {*"abc"}
+    assert "arm rises with 'placebo'" in repr(result)

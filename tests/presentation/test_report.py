@@ -107,5 +107,5 @@ def test_the_report_lists_leaks_but_names_no_odd_subject():
     data = {name: pd.DataFrame(x, ids).add_prefix(name) for name, x in data.items()}
     result = discover(data, bootstrap=0)
     text = " ".join(filter(None, Page(report_html(result)).texts))
-    assert "Its column Correlation a a0 b b3" in text
+    assert "Its column Correlation Links a a0 b b3" in text
     assert "patient7" in result.diagnostics.odd_subjects.index and "patient7" not in text

@@ -114,3 +114,16 @@ def test_lasting_errors_within_groups_are_no_leftover():
     people = study.design_columns["person"]
     assert flagged(discover(study.data, bootstrap=0).diagnostics.leftover)
     assert not flagged(discover(study.data, groups=people, bootstrap=0).diagnostics.leftover)
+
+
+def test_leaks_are_told_by_pair_of_channels():
+    rng = np.random.default_rng(0)
+    data = {name: rng.normal(size=(1500, 1)) + 0.6 * rng.normal(size=(1500, 8)) for name in "abc"}
+    for first, second, column, size in (("a", "b", 0, 0.7), ("a", "b", 1, 0.7), ("b", "c", 2, 1)):
+        device = size * rng.normal(size=1500)
+        data[first][:, column] += device
+        data[second][:, column] += device
+    checks = discover(data, bootstrap=0).diagnostics
+    rows = checks.leaks_by_pair[["channel", "other_channel", "count"]].to_numpy().tolist()
+    assert rows == [["a", "b", 2], ["b", "c", 1]]
+    assert "a with b (2 links)" in checks.notes[0]

@@ -113,9 +113,22 @@ class Diagnostics:
     row_blocks: pd.DataFrame = field(default_factory=partial(typed, row_blocks.COLUMNS))
 
     @property
+    def leaks_by_pair(self) -> pd.DataFrame:
+        """Each pair of channels' strongest leak, with the `count` of all. The most come first."""
+        leaks = self.leaks.sort_values("correlation", key=abs, ascending=False, kind="stable")
+        pair = pd.Series(
+            map(frozenset, leaks[["channel", "other_channel"]].to_numpy()), leaks.index
+        )
+        strongest = leaks.assign(count=pair.map(pair.value_counts()))[~pair.duplicated()]
+        return strongest.sort_values("count", ascending=False, kind="stable", ignore_index=True)
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on what the fit found and allowed for, which calls for no action."""
-        leaks = [f"{x} ({a}) with {y or b}" for a, x, b, y, _ in self.leaks.to_numpy()]
+        leaks = [
+            f"{a} with {b} ({count} links)" if count > 1 else f"{x} ({a}) with {y or b}"
+            for a, x, b, y, _, count in self.leaks_by_pair.to_numpy()
+        ]
         odd = counted(len(self.odd_subjects), "subject") if len(self.odd_subjects) else ""
         return [text.format(x) for text, x in ((_LEAKS, _listed(leaks)), (_ODD, odd)) if x]
 
@@ -162,9 +175,14 @@ def diagnose(
     straight = fit.straightened or not (fit.model and fit.model.layer.curved)
     if linear.nodes.member and straight:
         deviance, freedom = max(linear.estimate.deviance, 0.0), linear.estimate.degrees_of_freedom
+        # A panel's channels without change stand in as independent, which tests nothing.
+        tested = fit.panel.changes if fit.panel else np.ones(len(fit.graph.nodes), dtype=bool)
+        untested = linear.nodes.spread(~np.outer(tested, tested) & ~np.eye(len(tested), dtype=bool))
+        freedom -= int(untested.sum()) // 2
         p_value = float(chdtrc(freedom, deviance)) if freedom else 1.0
         rmsea = math.sqrt(max(deviance - freedom, 0) / max(freedom, 1) / linear.moments.n)
-        graph_fit, misfit = GraphFit(deviance, freedom, p_value, rmsea), pairs.misfit(linear)
+        graph_fit = GraphFit(deviance, freedom, p_value, rmsea)
+        misfit = pairs.misfit(linear, tested)
     return Diagnostics(
         *channel_tables(schema.channels, linear.nodes, fit, sample),
         graph_fit=graph_fit,

@@ -31,8 +31,8 @@ def pair_table(pairs: list[Pair]) -> pd.DataFrame:
     return table.astype({"correlation": float, "p_value": float, "flagged": bool})
 
 
-def misfit(linear: LinearWeights) -> list[Pair]:
-    """Test what the graph claims of each pair without an edge: independent, given the parents."""
+def misfit(linear: LinearWeights, tested: Bools) -> list[Pair]:
+    """Test what the graph claims of `tested` pairs without an edge: independent, given parents."""
     nodes, member = linear.nodes, linear.nodes.require_member()
     dag = member.dag
     release = np.eye(len(nodes.owner)) - linear.estimate.weights
@@ -45,17 +45,13 @@ def misfit(linear: LinearWeights) -> list[Pair]:
     # Parents do not screen off a channel that has a hidden cause from that cause's other effects.
     tied = descendants(member.hidden)
     exposed = tied @ (dag | np.eye(len(dag), dtype=bool))
-    apart = np.argwhere(np.triu(~(dag | dag.T | exposed | exposed.T), 1))
+    apart = np.argwhere(np.triu(~(dag | dag.T | exposed | exposed.T) & np.outer(tested, tested), 1))
     # A large graph has too many pairs to test, so those whose noises correlate most go first.
     chosen = apart[np.argsort(-strain[tuple(apart.T)], kind="stable")[: 4 * _MOST_LISTED]]
     pairs = []
     for a, b in chosen.tolist():
-        correlation, p = _dependence(linear, a, b, dag[:, a] | dag[:, b])
+        blocks = map(nodes.latents_of, (a, b, dag[:, a] | dag[:, b]))
+        correlation, p = linear.regression.dependence(*blocks)
         flagged = p * len(apart) < FALSE_ALARMS and abs(correlation) > 0.05
         pairs.append(Pair(nodes.names[a], nodes.names[b], correlation, p, flagged))
     return pairs
-
-
-def _dependence(linear: LinearWeights, a: Bools | int, b: int, given: Bools) -> tuple[float, float]:
-    latents_of = linear.nodes.latents_of
-    return linear.regression.dependence(latents_of(a), latents_of(b), latents_of(given))

@@ -72,7 +72,7 @@ class ClassEffects:
         else:
             boundless = np.zeros_like(unsettled)
         slopes, variances = np.array(
-            [self._adjusted(cause, parents) for parents in choices]
+            [self._adjusted(self._regression, cause, parents) for parents in choices]
         ).swapaxes(0, 1)
         confounded = self._member.hidden[node]
         settled = (reached & ~unsettled)[owner]
@@ -100,10 +100,20 @@ class ClassEffects:
         unsettled = unsettled[owner] & ~zero.all(axis=0) | boundless[owner]
         return Answers(np.where(zero, 0, slopes), variances, unsettled, reached[owner], choices)
 
-    def _adjusted(self, cause: int, parents: Bools) -> tuple[Floats, Floats]:
+    def regressed(self, cause: int, forbidden: Bools, regression: LatentRegression) -> Answers:
+        """Return the one reading of a randomised cause: a regression, whatever the graph."""
+        owner, nobody = self._nodes.owner, np.zeros_like(forbidden)
+        reached = possible_descendants(self._pattern, int(owner[cause]))
+        possible = (~forbidden | reached)[owner] & (owner != owner[cause])
+        slopes, variances = (x[None] * possible for x in self._adjusted(regression, cause, nobody))
+        return Answers(slopes, variances, nobody[owner], reached[owner], [nobody])
+
+    def _adjusted(
+        self, regression: LatentRegression, cause: int, parents: Bools
+    ) -> tuple[Floats, Floats]:
         """Regress every latent on the cause and its parents, under the free covariance."""
         given, everyone = self._nodes.adjustment(cause, parents), np.arange(len(self._nodes.owner))
-        slopes, variances = self._regression.slopes(np.array([cause]), everyone, given)
+        slopes, variances = regression.slopes(np.array([cause]), everyone, given)
         return slopes[0], variances[0].clip(0)
 
     def _implied(self, cause: int) -> Floats:

@@ -87,14 +87,14 @@ class TotalEffects:
         """Yield each class's readings of the whole contrast."""
         latents = contrast.latents.tolist()
         steps, node = contrast.values[1] - contrast.values[0], self._node(contrast)
-        randomised = self._knowledge.randomised[node]
+        forbidden = self._knowledge.forbidden[node]
         for _, known in self._classes:
-            parts = [known.answers(i, self._knowledge.forbidden[node]) for i in latents]
-            if randomised:  # a plain regression is right whatever the graph
-                parts = [
-                    self._regressed(i, part, regression)
-                    for i, part in zip(latents, parts, strict=True)
-                ]
+            parts = [
+                known.regressed(i, forbidden, regression)
+                if self._knowledge.randomised[node]
+                else known.answers(i, forbidden)
+                for i in latents
+            ]
             inflation = self._linear.inflation.total[latents][:, None]
             estimates = np.tensordot(steps, [part.estimates for part in parts], 1)
             variances = np.array([part.variances for part in parts]) * inflation
@@ -107,16 +107,6 @@ class TotalEffects:
             if self._curved and len(latents) == 1 and not straight:
                 answer = self._along_curves(self._curved, contrast, outcomes, answer)
             yield answer
-
-    def _regressed(self, cause: int, answer: Answers, regression: LatentRegression) -> Answers:
-        given = self._nodes.adjustment(cause, np.zeros(len(self._nodes.names), dtype=bool))
-        everyone = np.arange(len(self._nodes.owner))
-        slopes, variances = regression.slopes(np.array([cause]), everyone, given)
-        possible = answer.variances[:1] > 0
-        return Answers(
-            slopes * possible, variances * possible, np.zeros_like(answer.unsettled),
-            answer.reached, answer.parents[:1],
-        )  # fmt: skip
 
     def _along_curves(
         self, curved: CurvedEffects, contrast: Contrast, outcomes: Ints, answer: Answers
