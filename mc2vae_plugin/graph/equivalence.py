@@ -6,7 +6,7 @@
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools
-from mc2vae_plugin.kernels import kernel
+from mc2vae_plugin.kernels import in_place
 
 
 def colliders(graph: Bools) -> Bools:
@@ -20,41 +20,36 @@ def cpdag(dag: Bools) -> Bools:
     return propagate((dag | dag.T) & ~colliders(dag).T)
 
 
-@kernel
 def propagate(graph: Bools) -> Bools:
     """Add the arrows without which a cycle or a new collider would arise (Meek 1995)."""
-    graph, nodes = graph.copy(), len(graph)
-    while True:
-        forced = [
-            (a, b)
-            for a in range(nodes)
-            for b in range(nodes)
-            if graph[a, b] and graph[b, a] and _is_forced(graph, a, b)
-            if not _is_forced(graph, b, a)  # only an inconsistent graph forces both ways
-        ]
-        if not forced:
-            return graph
-        for a, b in forced:
-            graph[b, a] = False
+    graph, forced = graph.copy(), np.zeros(graph.shape, dtype=bool)
+    while _force(graph, forced):
+        pass
+    return graph
 
 
-@kernel
-def _is_forced(graph: Bools, a: int, b: int) -> bool:
-    """Tell whether one of Meek's four rules turns a -- b into a -> b."""
-    for c in range(len(graph)):
-        if graph[c, a] > graph[a, c] and not (graph[c, b] or graph[b, c]):
-            return True
-        if graph[c, b] > graph[b, c] and (graph[a, c] or graph[c, a]):
-            if graph[a, c] > graph[c, a]:
-                return True
-            for d in range(len(graph)):
-                if d not in (b, c) and graph[a, d] and graph[d, a]:
-                    beside = graph[a, c] and not (graph[c, d] or graph[d, c])
-                    if beside and graph[d, b] > graph[b, d]:
-                        return True
-                    if graph[d, c] > graph[c, d] and not (graph[b, d] or graph[d, b]):
-                        return True
-    return False
+@in_place
+def _force(graph: Bools, forced: Bools) -> bool:
+    """Direct each a -- b that one of Meek's four rules turns into a -> b; tell if there was any."""
+    nodes, changed = len(graph), False
+    for a in range(nodes):
+        for b in range(nodes):
+            found = False
+            for c in range(nodes * (graph[a, b] & graph[b, a])):
+                found |= (graph[c, a] > graph[a, c]) & ~(graph[c, b] | graph[b, c])
+                into_b = (graph[c, b] > graph[b, c]) & (graph[a, c] | graph[c, a])
+                found |= into_b & (graph[a, c] > graph[c, a])
+                for d in range(nodes * into_b):
+                    beside = graph[a, c] & ~(graph[c, d] | graph[d, c])
+                    beside &= graph[d, b] > graph[b, d]
+                    behind = (graph[d, c] > graph[c, d]) & ~(graph[b, d] | graph[d, b])
+                    found |= (d != b) & (d != c) & graph[a, d] & graph[d, a] & (beside | behind)
+            forced[a, b] = found
+    for a in range(nodes):
+        for b in range(nodes):
+            if forced[a, b] > forced[b, a]:  # only an inconsistent graph forces both ways
+                graph[b, a], changed = False, True
+    return changed
 
 
 def extend(graph: Bools) -> Bools | None:

@@ -10,8 +10,9 @@ from scipy.special import chdtri
 from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.measurement.moments import standardise
+from mc2vae_plugin.structure.cumulants import dependence
+from mc2vae_plugin.structure.parameters import residual_weights
 from mc2vae_plugin.structure.sample import Sample
-from mc2vae_plugin.structure.shapes import dependence
 
 #: A curve must explain this share of a residual's variance to matter.
 _LEAST_SHARE = 0.01
@@ -70,7 +71,7 @@ def some_order_is_linear(sample: Sample) -> bool:
     filled, absent = np.nan_to_num(sample.values), np.isnan(sample.values)
     while (~taken).sum() > 1:
         rest = np.flatnonzero(~taken[owner])
-        weights = sample.residual_weights(~taken, taken)
+        weights = residual_weights(covariance, np.outer(taken[owner], ~taken[owner]))[:, rest]
         values = np.where(absent[:, rest], np.nan, filled @ weights)
         columns = np.where(absent & ~taken[owner], np.nan, filled).T.copy()
         sd = np.nanstd(values, axis=0)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.structure.likelihood import ARROW
+from mc2vae_plugin.structure.parameters import ARROW
 from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.spline_features import SplineFeatures
 

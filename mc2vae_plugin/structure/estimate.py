@@ -9,7 +9,16 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood
-from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN, NOISE, SHIFT, WEIGHT
+from mc2vae_plugin.structure.parameters import (
+    ARROW,
+    HIDDEN,
+    NOISE,
+    SHIFT,
+    WEIGHT,
+    Problem,
+    free_parameters,
+    starting_values,
+)
 
 
 class GraphEstimate:
@@ -20,11 +29,10 @@ class GraphEstimate:
 
     def __init__(self, moments: EvidenceMoments, member: Member) -> None:
         self.moments, self.member, graph = moments, member, as_matrix(member)
-        self._problem = likelihood.Problem.of(moments, unmeasured=1)
-        self._free = likelihood.free_parameters(self._problem, graph, np.ones(len(graph), bool))
-        start = with_hidden_cause(moments, member.siblings)
-        values = likelihood.gather(likelihood.project(self._problem, graph, start), self._free)
-        self.point, self._curvature = likelihood.fit(self._problem, self._free, values, math.inf)
+        self._problem = problem = Problem.of(moments)
+        self._free = free = free_parameters(problem, graph)
+        start = starting_values(problem, graph, free, with_hidden_cause(moments, member.siblings))
+        self.point, _, self._curvature = likelihood.fit(problem, free, start)
         self._sd = np.sqrt(self.point.covariance.diagonal()[:-1] + moments.explained)
 
     @cached_property
@@ -100,7 +108,7 @@ class GraphEstimate:
         """`R` with `R R'` the parameters' sampling covariance."""
         # Nearly exact relations leave the curvature singular to working precision.
         scale = self._curvature.diagonal() ** -0.5
-        values, axes = np.linalg.eigh(np.tril(self._curvature) * scale * scale[:, None], UPLO="L")
+        values, axes = np.linalg.eigh(self._curvature * scale * scale[:, None], UPLO="L")
         return np.asarray(scale[:, None] * axes / np.sqrt(np.maximum(values, 1e-10)))
 
     def _variances(self, slopes: Floats) -> Floats:

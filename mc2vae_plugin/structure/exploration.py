@@ -11,7 +11,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.progress import track
-from mc2vae_plugin.structure import likelihood, moves
+from mc2vae_plugin.structure import moves
 from mc2vae_plugin.structure.frontier import Frontier
 from mc2vae_plugin.structure.score import GraphScore, Scored
 
@@ -31,18 +31,17 @@ class Exploration:
         self.score, self.found = score, list[Scored]()
         # A graph without curves has a slope in the latents' moments alone.
         self._deviations = {
-            size: score.problem.n
-            * deviations[:, :size, :size].reshape(len(deviations), -1).astype(float)
+            size: score.problem.n * deviations[:, :size, :size].reshape(len(deviations), -1)
             for size in {len(score.problem.total), deviations.shape[1]}
         }
         self._places: dict[bytes, int] = {}
         self._seen: set[bytes] = set()
-        #: Each class's score in each resample, each resample's best, and each class's expansions.
-        self._scores = np.empty((64, len(deviations)))
+        #: Each resample's best score, and each class's odds against it and number of expansions.
         self._least = np.full(len(deviations), math.inf)
+        self._odds = np.zeros((64, len(deviations)))
         self._visits: list[int] = []
         #: Each graph of the frontier, fitted or not, and its class.
-        self._frontier = Frontier(score.channels + 1)
+        self._frontier = Frontier()
         self._members: list[Scored | moves.Move] = []
         self._classes: list[int] = []
         self._work, self._allowance = 0.0, _WORK_A_PAIR * max(score.channels, 20) ** 2
@@ -54,7 +53,7 @@ class Exploration:
 
     def weights(self) -> Floats:
         """Return each class's posterior probability, averaged over the resamples."""
-        odds = np.exp((self._least - self._scores[: len(self.found)]) / 2)
+        odds = self._odds[: len(self.found)]
         return np.asarray(odds @ (1 / odds.sum(axis=0)) / len(self._least))
 
     def descend(self, graph: Ints, covariance: Floats) -> Scored | None:
@@ -62,13 +61,10 @@ class Exploration:
 
         Returns the last of those that was new.
         """
-        start, last = covariance, None
-        while (scored := self._add(graph, start)) is not None:
-            problem = self.score.straightened(scored.described.bends)
-            theta, prices = self.score.theta(scored), self.score.prices_at(scored, lenient=False)
-            grams = likelihood.tangents(problem, likelihood.evaluate(problem, theta), 0)
-            _, graph, theta = moves.move(problem, theta, grams, graph, prices, -1, -1, 0)
-            start, last = likelihood.gather(theta, self.score.free(graph)), scored
+        waiting, last = [moves.Move(0.0, graph, covariance)], None
+        while waiting and (scored := self._add(waiting[0])):
+            last = scored
+            waiting = self.score.neighbourhood(scored, lenient=False).pruned(self._seen)
         return last
 
     def walk(self, patience: int) -> None:
@@ -80,32 +76,31 @@ class Exploration:
                 break
             idle = 0 if self._least.mean() < before - 1 else idle + 1
 
-    def _regrets(self, places: Ints | int) -> Floats:
+    def _regrets(self, places: slice | int) -> Floats:
         """Return -2 log of the classes' odds against each resample's best, averaged."""
-        odds = np.exp(np.maximum(self._least - self._scores[places], -1400) / 2)
-        return np.asarray(-2 * np.log(odds.sum(axis=-1) / len(self._least)))
+        return np.asarray(-2 * np.log(self._odds[places].sum(axis=-1) / len(self._least) + 1e-300))
 
     def _expand(self) -> bool:
         """Fit the promising neighbours of the most promising graph, if there is one."""
-        distances, classes = self._frontier.distances(), np.array(self._classes)
-        outlooks = self._regrets(np.arange(len(self.found))) + 2 * np.array(self._visits)
+        distances, classes = np.array(self._frontier.distances), np.array(self._classes)
+        outlooks = self._regrets(slice(len(self.found))) + 2 * np.array(self._visits)
         outlooks = np.where(distances > 0, outlooks[classes] - _OPTIMISM * distances, math.inf)
         if outlooks[at := int(np.argmin(outlooks))] > _WINDOW - 3:
             return False
         place, member = self._classes[at], self._members[at]
         if isinstance(member, moves.Move):
-            member = self._fit(member.graph, member.values)
+            member = self.score.fit(self.score.describe(member.graph), member.values)
             self._record(member, place)
         self._visits[place] += 1
-        outlook, limit = self._frontier.expand(at), self._limit(place)
+        outlook, limit = self._frontier.expand(at, member.described.graph), self._limit(place)
         if member.score == math.inf:
             return True
-        proposed = self.score.neighbours(member, outlook, max(limit, 0.0))
-        for number, move in enumerate(sorted(proposed, key=lambda move: round(move.change, 1))):
-            # However far behind a graph is, its two best moves are taken, so that it can climb.
-            if move.change > limit and (number > 1 or move.change > -1):
+        neighbourhood = self.score.neighbourhood(member, lenient=True)
+        proposed = neighbourhood.propose(outlook, limit, self._seen)
+        for move in sorted(proposed, key=lambda move: round(move.change, 1)):
+            if move.change > limit:
                 break
-            self._add(move.graph, move.values, member)
+            self._add(move)
             if move.change < 0 or 2 * self._work > self._allowance:
                 limit = self._limit(place)
         return True
@@ -113,8 +108,9 @@ class Exploration:
     def _limit(self, place: int) -> float:
         return (_WINDOW if 2 * self._work < self._allowance else 0) - float(self._regrets(place))
 
-    def _add(self, graph: Ints, start: Floats, near: Scored | None = None) -> Scored | None:
+    def _add(self, move: moves.Move) -> Scored | None:
         """Fit a graph of a new class and return it; keep a new member of a known one for later."""
+        _, graph, start = move
         # A hidden cause of two channels has a form of its own, and that of one is just noise.
         if (key := graph.tobytes()) in self._seen or 0 < np.count_nonzero(graph[-1]) < 3:
             return None
@@ -123,29 +119,26 @@ class Exploration:
         scored, place = None, self._places.get(key := described.pattern.tobytes())
         if place is None:
             scored = self.score.fit(described, start)
-            if scored.loss == math.inf and near:  # the Newton step left the model
-                point = likelihood.evaluate(self.score.problem, self.score.theta(near))
-                scored = self.score.fit(described, point.covariance)
             self._work += len(scored.values) ** 3
             if not scored.score < math.inf:
                 return None
             place = self._places[key] = len(self.found)
-            if place == len(self._scores):
-                self._scores = np.vstack([self._scores, self._scores])
+            if place == len(self._odds):
+                self._odds = np.vstack([self._odds, 0 * self._odds])
             self.found.append(scored)
             self._visits.append(0)
             self._record(scored, place)
         self._frontier.add(graph)
-        self._members.append(scored or moves.Move(0.0, graph, start))
+        self._members.append(scored or move)
         self._classes.append(place)
         return scored
-
-    def _fit(self, graph: Ints, start: Floats) -> Scored:
-        return self.score.fit(self.score.describe(graph), start)
 
     def _record(self, scored: Scored, place: int) -> None:
         """Let a class have the score of its best member: their priors differ a little."""
         if scored.score <= self.found[place].score:
-            changes = self._deviations[len(scored.slope)] @ scored.slope.ravel()
-            self.found[place], self._scores[place] = scored, scored.score + changes
-            np.minimum(self._least, self._scores[place], out=self._least)
+            scores = scored.score + self._deviations[len(scored.slope)].dot(scored.slope.ravel())
+            if (scores < self._least).any():
+                least = np.minimum(self._least, scores)
+                self._odds *= np.exp((least - self._least) / 2)
+                self._least = least
+            self.found[place], self._odds[place] = scored, np.exp((self._least - scores) / 2)

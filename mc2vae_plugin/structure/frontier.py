@@ -8,47 +8,32 @@ from mc2vae_plugin.arrays import Floats, Ints
 
 
 class Frontier:
-    """Graphs over `nodes` nodes, numbered as they are added."""
+    """Graphs, numbered as they are added. Each is kept as the bits of an integer."""
 
-    def __init__(self, nodes: int) -> None:
-        self._fresh: list[Ints] = []
-        self._graphs = np.empty((0, nodes**2), dtype=np.int8)
-        self._nearest, self._distances = np.empty(0, dtype=int), np.empty(0)
+    def __init__(self) -> None:
+        self._bits: list[int] = []
+        #: In how many bits each graph differs from the nearest expanded one.
+        self.distances: list[float] = []
         #: Each expanded graph, with the best change in score that a move promised for each pair.
-        self._expanded: list[tuple[Ints, Floats]] = []
+        self._expanded: dict[int, tuple[Ints, Floats]] = {}
 
     def add(self, graph: Ints) -> None:
         """Let a graph wait."""
-        self._fresh.append(graph.ravel())
+        self._bits.append(bits := int.from_bytes(graph.tobytes()))
+        distances = [(bits ^ other).bit_count() for other in self._expanded]
+        self.distances.append(min(distances, default=graph.size))
 
-    def distances(self) -> Floats:
-        """Return in how many entries each graph differs from the nearest expanded one."""
-        if count := len(self._fresh):
-            first = len(self._graphs)
-            self._graphs = np.vstack([self._graphs, self._fresh])
-            self._nearest = np.append(self._nearest, np.zeros(count, dtype=int))
-            self._distances = np.append(self._distances, np.full(count, self._graphs.shape[1]))
-            self._fresh.clear()
-            for number in range(len(self._expanded)):
-                self._approach(number, first)
-        return self._distances
-
-    def expand(self, at: int) -> Floats:
-        """Mark a graph as expanded, and return its outlook, for `moves.propose` to fill in.
+    def expand(self, at: int, graph: Ints) -> Floats:
+        """Mark a graph as expanded, and return its outlook, for its neighbourhood to fill in.
 
         Away from where it differs from the nearest expanded graph, moves promise what they did.
         """
-        graph = self._graphs[at].reshape(math.isqrt(self._graphs.shape[1]), -1)
-        outlook = np.full(graph.shape, -math.inf)
+        bits, outlook = self._bits[at], np.full(graph.shape, -math.inf)
         if self._expanded:
-            other, known = self._expanded[self._nearest[at]]
+            other, known = self._expanded[min(self._expanded, key=lambda x: (x ^ bits).bit_count())]
             differs = (graph != other).any(axis=0)
             outlook = np.where(differs | differs[:, None], outlook, known)
-        self._expanded.append((graph.copy(), outlook))
-        self._approach(len(self._expanded) - 1, 0)
+        self._expanded[bits] = graph, outlook
+        distances = [(bits ^ other).bit_count() for other in self._bits]
+        self.distances = list(map(min, self.distances, distances))
         return outlook
-
-    def _approach(self, number: int, first: int) -> None:
-        differing = (self._graphs[first:] != self._expanded[number][0].ravel()).sum(axis=1)
-        closer = np.flatnonzero(differing < self._distances[first:])
-        self._nearest[first + closer], self._distances[first + closer] = number, differing[closer]

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.measurement.moments import positive_definite
-from mc2vae_plugin.structure.likelihood import ARROW
+from mc2vae_plugin.structure.parameters import ARROW
 from mc2vae_plugin.structure.prior import SIZE
 from mc2vae_plugin.structure.sample import Experiment, Sample
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.kernels import cholesky, inlined, kernel
+from mc2vae_plugin.kernels import in_place
 
 #: A search's allowance, in parents cubed a regression: some seconds. Only dense graphs use it up.
 _WORK = 1e10
@@ -40,34 +40,34 @@ def search_orders(regressions: Regressions, order: Ints) -> tuple[Bools, Ints, f
 
     Returns the terms in each node's regression (M, T), the order, and the total cost.
     """
-    terms, nodes = regressions.price.shape
-    state = _State(np.argsort(order), np.zeros((nodes, terms), bool), np.zeros(nodes))
-    _improve(
-        regressions,
-        state,
-        np.empty_like(regressions.gram),
-        np.empty(len(regressions.gram), np.int64),
+    (terms, nodes), size = regressions.price.shape, len(regressions.gram)
+    state, trial, best = (
+        _State(np.argsort(order), np.zeros((nodes, terms), bool), np.zeros(nodes)) for _ in range(3)
     )
-    return state.chosen, np.argsort(state.position), float(state.cost.sum())
+    order, work, index = order.copy(), np.empty((size, size)), np.empty(size, np.int64)
+    _improve(regressions, state, trial, best, order, work, index)
+    return state.chosen, order, float(state.cost.sum())
 
 
-@kernel
-def _improve(regressions: Regressions, state: _State, work: Floats, index: Ints) -> None:
-    position, chosen, cost = state
-    nodes, terms = chosen.shape
-    order = np.empty(nodes, np.int64)
+@in_place
+def _improve(
+    regressions: Regressions,
+    state: _State,
+    trial: _State,
+    best: _State,
+    order: Ints,
+    work: Floats,
+    index: Ints,
+) -> None:
+    nodes, terms = state.chosen.shape
     for node in range(nodes):
-        order[position[node]] = node
-        _select(regressions, state, node, work, index)
-    trial = _State(position.copy(), chosen.copy(), cost.copy())
-    best = _State(position.copy(), chosen.copy(), cost.copy())
-    idle, node, spent = 0, 0, 0.0
+        _select(regressions, state, node, node, work, index)
+    idle, turn, spent = 0, 0, 0.0
     while idle < nodes and spent < _WORK:
-        spent += nodes * terms * (chosen.sum() / nodes) ** 3
-        best_gain = 0.0
-        for direction in (-1, 1):
-            _copy(state, trial)
-            place, gain = position[node] + direction, 0.0
+        node, best_gain = turn % nodes, 0.0
+        for direction in range(-1, 2, 2):
+            spent += nodes * terms * (_copy(state, trial) / nodes) ** 3 / 2
+            place, gain = state.position[node] + direction, 0.0
             while 0 <= place < nodes:
                 other = order[place]
                 early, late = (node, other) if direction < 0 else (other, node)
@@ -75,92 +75,98 @@ def _improve(regressions: Regressions, state: _State, work: Floats, index: Ints)
                     break
                 trial.position[other], trial.position[node] = place - direction, place
                 gain += trial.cost[node] + trial.cost[other]
-                # Nothing changes unless `early` loses a term, or `late` gains a useful one.
-                for term in range(late, terms, nodes):
-                    if trial.chosen[early, term]:
-                        _select(regressions, trial, early, work, index)
-                for term in range(early, terms, nodes):
-                    if _toggle(regressions, trial, late, term, work, index):
-                        _select(regressions, trial, late, work, index)
+                _select(regressions, trial, early, late, work, index)
+                _select(regressions, trial, late, early, work, index)
                 gain -= trial.cost[node] + trial.cost[other]
                 if gain > best_gain + 1e-3:  # rounding must not choose among equivalent orders
                     best_gain = gain
                     _copy(trial, best)
                 place += direction
-        idle += 1
+        idle, turn = idle + 1, turn + 1
         if best_gain:
             _copy(best, state)
             for other in range(nodes):
-                order[position[other]] = other
+                order[state.position[other]] = other
             idle = 0
-        node = (node + 1) % nodes
 
 
-@kernel
-def _copy(source: _State, target: _State) -> None:
+@in_place
+def _copy(source: _State, target: _State) -> int:
+    """Copy a state, and count its chosen terms."""
+    count = 0
     for node in range(len(source.cost)):
         target.position[node], target.cost[node] = source.position[node], source.cost[node]
         for term in range(source.chosen.shape[1]):
             target.chosen[node, term] = source.chosen[node, term]
+            count += source.chosen[node, term]
+    return count
 
 
-@kernel
-def _select(regressions: Regressions, state: _State, node: int, work: Floats, index: Ints) -> None:
-    """Add and drop terms of earlier nodes until no single change lowers the node's cost."""
+@in_place
+def _select(
+    regressions: Regressions, state: _State, node: int, moved: int, work: Floats, index: Ints
+) -> None:
+    """Add and drop terms of earlier nodes until no single change lowers the node's cost.
+
+    Nothing changes unless the node that `moved` past it takes a term away, or offers a useful one.
+    """
+    gram, n, starts, node_of, price, required = regressions
     position, chosen, cost = state
-    terms = chosen.shape[1]
-    for term in range(terms):
-        chosen[node, term] &= position[regressions.node_of[term]] < position[node]
-    for other in range(len(cost)):
-        chosen[node, other] |= regressions.required[other, node]
-    cost[node] = _cost(regressions, chosen, node, work, index)
-    idle, term = 0, 0
-    while idle < terms:
-        idle += 1
-        earlier = position[regressions.node_of[term]] < position[node]
-        if earlier and _toggle(regressions, state, node, term, work, index):
-            idle = 1
-        term = (term + 1) % terms
+    nodes, terms = chosen.shape
+    stale = moved == node
+    for term in range(moved, terms * (position[moved] > position[node]), nodes):
+        stale |= chosen[node, term]
+        chosen[node, term] = False
+    if moved == node:
+        for other in range(nodes):
+            chosen[node, other] = required[other, node]
+    # A term of -1 stands for no change, which renews a stale cost.
+    term, stride, left = (-1, 1, terms + 1) if stale else (moved, nodes, terms // nodes)
+    while left:
+        if term < 0 or (
+            position[node_of[term]] < position[node]
+            and price[term, node] < math.inf
+            and not (term < nodes and required[term, node])
+        ):
+            trial, size = 0.0, 0 * node  # a plain 0 would be compiled for, as a further type
+            for used in range(terms):
+                if chosen[node, used] != (used == term):
+                    trial += price[used, node]
+                    for variable in range(starts[used], starts[used + 1]):
+                        index[size], size = variable, size + 1
+            trial += n * _log_det(gram, index, size, starts[node], starts[node + 1], n, work)
+            if term < 0:
+                cost[node] = trial
+            elif trial < cost[node] - 1e-6:
+                cost[node], chosen[node, term] = trial, not chosen[node, term]
+                term, stride, left = (term, 1, terms) if stride == 1 else (-1, 1, terms + 1)
+        term, left = term + stride, left - 1
+        if term >= terms:
+            term = 0
 
 
-@inlined
-def _toggle(
-    regressions: Regressions, state: _State, node: int, term: int, work: Floats, index: Ints
-) -> bool:
-    """Add or drop one term if that lowers the node's cost, and say whether it did."""
-    fixed = term < len(state.cost) and regressions.required[term, node]
-    if fixed or regressions.price[term, node] == math.inf:
-        return False
-    state.chosen[node, term] = not state.chosen[node, term]
-    cost = _cost(regressions, state.chosen, node, work, index)
-    if cost < state.cost[node] - 1e-6:
-        state.cost[node] = cost
-        return True
-    state.chosen[node, term] = not state.chosen[node, term]
-    return False
-
-
-@inlined
-def _cost(regressions: Regressions, chosen: Bools, node: int, work: Floats, index: Ints) -> float:
-    """Return `n log det(residual covariance)` plus the terms' prices."""
-    gram, n, starts, _, price, _ = regressions
-    cost, size = 0.0, 0
-    for term in range(chosen.shape[1]):
-        if chosen[node, term]:
-            cost += price[term, node]
-            for variable in range(starts[term], starts[term + 1]):
-                index[size], size = variable, size + 1
-    regressors = size
-    for variable in range(starts[node], starts[node + 1]):
-        index[size], size = variable, size + 1
-    if size > n / 2 + 2 and regressors:
+@in_place
+def _log_det(
+    gram: Floats, index: Ints, count: int, first: int, last: int, n: float, work: Floats
+) -> float:
+    """Return log det of the covariance that `index[:count]` leave of the variables `first:last`."""
+    size = count + last - first
+    if size > n / 2 + 2 and count:
         return math.inf
     for a in range(size):
+        if a >= count:
+            index[a] = first + a - count
         for b in range(a + 1):
             work[a, b] = gram[index[a], index[b]]
-    if cholesky(work, size) == math.inf:
-        return math.inf
     spread = 1.0
-    for a in range(regressors, size):
-        spread *= work[a, a]
-    return cost + 2 * n * math.log(spread)
+    for e in range(size):  # Gaussian elimination, which needs no square roots
+        if not work[e, e] > 0:
+            return math.inf
+        if e >= count:
+            spread *= work[e, e]
+        scale = 1 / work[e, e]
+        for a in range(e + 1, size):
+            factor = work[a, e] * scale
+            for b in range(e + 1, a + 1):
+                work[a, b] -= factor * work[b, e]
+    return math.log(spread)

@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
-from mc2vae_plugin.kernels import cholesky, inverse, kernel
-from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN, NOISE, WEIGHT, Point, Problem
+from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.kernels import cholesky, in_place, invert
+from mc2vae_plugin.structure.likelihood import Point
+from mc2vae_plugin.structure.parameters import ARROW, HIDDEN, NOISE, WEIGHT, Problem
 
 #: A middling size: the Cauchy's scale, and the middle of the standard normal prior on log centre.
 SIZE = 0.6
@@ -20,6 +21,8 @@ TAIL = 0.02
 #: The spreads of log size, and the log centres, that are summed over.
 SPREADS = (0.25, 0.4, 0.65, 1.0)
 CENTRES = np.linspace(-1.96, 1.96, 15)
+_ODDS = np.tile(np.exp(-(CENTRES**2) / 2), (len(SPREADS), 1))
+_ODDS /= _ODDS.sum()
 #: The share of pairs that are linked is Beta(1, this): among few channels, an edge must be earned.
 SPARSITY = 6
 #: Half of all studies have no hidden cause of two channels. In the rest, their share of the links
@@ -29,28 +32,50 @@ DIRECTNESS = 7
 UNMEASURED = 0.1
 
 
-@kernel
-def edge_sizes(
-    problem: Problem, point: Point, free: Ints, curvature: Floats
-) -> tuple[Floats, float]:
-    """Return each edge's squared size, its sampling variance and its number of weights, (3, N, N).
+def weight_cost(
+    problem: Problem, point: Point, free: Ints, curvature: Floats, bent: Floats, known: Bools
+) -> tuple[float, Floats]:
+    """Return what integrating the weights out adds to -2 log likelihood, and Wald statistics.
 
-    Also returns the log-determinant of the sizes' information, taken one effect at a time.
+    `bent` is the squared size of each arrow's curves. Edges that are `known` to be there say
+    nothing about the study's sizes, and cost nothing.
     """
-    owner, noise, nodes = problem.owner, point.theta[NOISE], len(problem.starts) - 1
-    sizes, log_det, first = np.zeros((3, nodes, nodes)), 0.0, 0
+    sizes, odds = np.zeros((3, *known.shape)), _ODDS.copy()
+    work = np.empty_like(curvature)
+    log_det = _edge_sizes(
+        problem.owner, point.theta, point.covariance, free, curvature, sizes, work
+    )
+    return log_det + _size_cost(sizes, bent, known, odds), sizes[0] * sizes[2] / (sizes[1] + 1e-300)
+
+
+@in_place
+def _edge_sizes(
+    owner: Ints,
+    theta: Floats,
+    covariance: Floats,
+    free: Ints,
+    curvature: Floats,
+    sizes: Floats,
+    spread: Floats,
+) -> float:
+    """Add up each edge's squared size, its sampling variance and its number of weights, (3, N, N).
+
+    Returns the log-determinant of the sizes' information, taken one effect at a time.
+    """
+    noise, log_det, first = theta[NOISE], 0.0, 0
     while owner[free[first, 1]] != owner[free[first, 2]]:
         last = first
         while owner[free[last, 2]] == owner[free[first, 2]] != owner[free[last, 1]]:
+            for at in range(first, last + 1):
+                spread[last - first, at - first] = curvature[last, at]
             last += 1
-        root = curvature[first:last, first:last].copy()
-        log_det += cholesky(root, last - first)
-        spread = inverse(root)
+        log_det += cholesky(spread, last - first)
+        invert(spread, last - first)
         for at in range(first, last):
             plane, i, j = free[at, 0], free[at, 1], free[at, 2]
-            value = point.theta[plane, i, j]
+            value = theta[plane, i, j]
             if plane == WEIGHT:
-                scale = stretch = point.covariance[i, i] / noise[j, j]
+                scale = stretch = covariance[i, i] / noise[j, j]
             else:  # the size that an arrow would have, if it gave the noises their correlation
                 scale = 1 / (noise[i, i] * noise[j, j] - value**2)
                 stretch = scale * (1 + scale * value**2) ** 2
@@ -59,22 +84,19 @@ def edge_sizes(
             sizes[2, owner[i], owner[j]] += 1
             log_det -= math.log(stretch)
         first = last
-    return sizes, log_det
+    return log_det
 
 
-@kernel
-def size_cost(sizes: Floats, known: Ints) -> float:
+@in_place
+def _size_cost(sizes: Floats, bent: Floats, known: Bools, odds: Floats) -> float:
     """Return -2 log of the sizes' prior density, with Laplace's (2 pi)^(k/2) for k weights.
 
-    Edges that are `known` to be there say nothing about the study's sizes, and cost nothing.
+    `odds` start as the prior over spreads and centres, and are updated by each edge.
     """
-    odds, total = np.empty((len(SPREADS), len(CENTRES))), 0.0
-    for b, centre in enumerate(CENTRES):
-        odds[:, b] = math.exp(-(centre**2) / 2)
-    mass = odds.sum()
+    total, mass = 0.0, 1.0
     for i in range(len(known)):
         for j in range(len(known)):
-            squares, variance, k = sizes[0, i, j], sizes[1, i, j], sizes[2, i, j]
+            squares, variance, k = sizes[0, i, j] + bent[i, j], sizes[1, i, j], sizes[2, i, j]
             if k == 0 or known[i, j]:
                 continue
             size = math.sqrt(squares + variance)
@@ -93,18 +115,14 @@ def size_cost(sizes: Floats, known: Ints) -> float:
     return total
 
 
-@kernel
-def graph_cost(graph: Ints, channels: int) -> float:
+def graph_cost(graph: Ints) -> float:
     """Return -2 log of the graph's prior probability, up to a constant.
 
     Its first nodes are the channels, and its last is the hidden cause of many.
     """
-    arrows = hidden = children = 0
-    for j in range(channels):
-        children += graph[-1, j] & ARROW
-        for i in range(channels):
-            arrows += graph[i, j] & ARROW
-            hidden += i < j and graph[i, j] & HIDDEN > 0
+    cells, channels = graph.tobytes(), len(graph) - 1  # bytes are counted faster than arrays
+    children, hidden = cells[-len(graph) :].count(ARROW), cells.count(HIDDEN) // 2
+    arrows = cells.count(ARROW) - children
     links, pairs = arrows + hidden, channels * (channels - 1) // 2
     log_prior = _log_beta(1 + links, SPARSITY + pairs - links) - arrows * math.log(2)
     share = _log_beta(1 + hidden, DIRECTNESS + arrows) - _log_beta(1, DIRECTNESS)
@@ -114,6 +132,5 @@ def graph_cost(graph: Ints, channels: int) -> float:
     return -2 * log_prior
 
 
-@kernel
 def _log_beta(a: int, b: int) -> float:
     return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

@@ -11,6 +11,7 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints, group_sums
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments, positive_definite
 from mc2vae_plugin.structure.clustering import design_effects
+from mc2vae_plugin.structure.parameters import residual_weights
 
 
 class Experiment(NamedTuple):
@@ -116,23 +117,10 @@ class Sample:
         )
         return np.concatenate([changes, -changes])
 
-    def residual_weights(self, targets: Bools, given: Bools) -> Floats:
-        """Return weights, (D, their latents), that regress some channels on others."""
-        owner, covariance = self.moments.owner, self.moments.plausible_covariance
-        rows, columns = np.flatnonzero(given[owner]), np.flatnonzero(targets[owner])
-        weights = np.zeros((len(covariance), len(columns)))
-        weights[columns, np.arange(len(columns))] = 1
-        if len(rows):
-            cross = covariance[rows]
-            weights[rows] = -np.linalg.solve(cross[:, rows], cross[:, columns])
-        return weights
-
     def noises(self, dag: Bools) -> Floats:
         """Return what each channel's parents leave of its scores, (n, D); NaN if one is absent."""
-        alone = np.eye(len(dag), dtype=bool)
-        weights = np.hstack(
-            [self.residual_weights(*pair) for pair in zip(alone, dag.T, strict=True)]
-        )
+        owner = self.moments.owner
+        weights = residual_weights(self.moments.plausible_covariance, dag[owner][:, owner])
         absent = np.isnan(self.values)
         if not absent.any():
             return self.values @ weights

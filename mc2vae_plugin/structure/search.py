@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.progress import track
-from mc2vae_plugin.structure import likelihood
 from mc2vae_plugin.structure.curvature import find_curvature
 from mc2vae_plugin.structure.curves import CurveTerm
 from mc2vae_plugin.structure.estimate import with_hidden_cause
 from mc2vae_plugin.structure.exploration import Exploration
-from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN
+from mc2vae_plugin.structure.parameters import ARROW, HIDDEN
+from mc2vae_plugin.structure.prices import edge_prices
 from mc2vae_plugin.structure.sample import Sample
-from mc2vae_plugin.structure.score import GraphScore, Scored, edge_prices
+from mc2vae_plugin.structure.score import GraphScore
 from mc2vae_plugin.structure.shapes import ShapeTerm
 from mc2vae_plugin.structure.starts import crowded_sets, expected_covariance, ordered_dag
 
@@ -30,8 +30,6 @@ _PATIENCE, _QUICK_PATIENCE = 40, 6
 _CROWDED_SETS = _EM_ROUNDS = 3
 #: A graph may have this many weights, and three more a latent.
 _MOST_WEIGHTS = 1000
-#: Two fits of one model differ by less deviance than this.
-_SAME_LIKELIHOOD = 0.1
 #: Classes of less weight than this are left out of the posterior.
 _NEGLIGIBLE = 1e-4
 
@@ -75,28 +73,10 @@ def explore(score: GraphScore, resamples: int, seed: int) -> GraphPosterior:
 
     weights, back = exploration.weights(), np.argsort(sample.channels)
     kept = np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE)]
-    patterns = _patterns([exploration.found[k] for k in kept])[:, :, back]
+    patterns = np.array([exploration.found[k].described.pattern for k in kept])[:, :, back]
     between, siblings = patterns[:, back], patterns[:, -1] == ARROW
     weights = weights[kept] / weights[kept].sum()
     return GraphPosterior(weights, between == ARROW, between == HIDDEN, siblings)
-
-
-def _patterns(found: list[Scored]) -> Ints:
-    """Return the classes' patterns, less the arrows that an equivalent graph turns round.
-
-    Beside a hidden cause, graphs with other colliders can give the very same distributions. They
-    are known by having the same edges and the same likelihood.
-    """
-    patterns = np.array([scored.described.pattern for scored in found])
-    alike: dict[bytes, list[int]] = {}
-    for k in np.flatnonzero((patterns == HIDDEN).any(axis=(1, 2)) | patterns[:, -1].any(axis=1)):
-        alike.setdefault((patterns[k] | patterns[k].T).tobytes(), []).append(int(k))
-    loosened, losses = patterns.copy(), np.array([scored.loss for scored in found])
-    for group in map(np.array, alike.values()):
-        for k in group if len(group) > 1 else ():
-            twins = group[np.abs(losses[group] - losses[k]) < _SAME_LIKELIHOOD]
-            loosened[k] |= np.bitwise_or.reduce(patterns[twins]) * ~found[k].described.by_shape.T
-    return loosened
 
 
 def _start_from_orders(
@@ -132,7 +112,7 @@ def _start_from_hidden_causes(exploration: Exploration, rng: np.random.Generator
         for _ in range(_EM_ROUNDS):
             if (scored := exploration.descend(graph, covariance)) is None:
                 break
-            implied = likelihood.evaluate(score.problem, score.theta(scored)).covariance
+            implied = score.point(scored).covariance
             covariance = expected_covariance(moments.plausible_covariance, implied)
             dag = ordered_dag(moments, covariance, score.prices[0], score.required, rng, 2.0)
             graph = dag.astype(np.int8)

@@ -5,9 +5,9 @@ from scipy.optimize import minimize
 from mc2vae_plugin import kernels
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import EvidenceMoments
-from mc2vae_plugin.structure import likelihood, moves
+from mc2vae_plugin.structure import likelihood, rewriting
 from mc2vae_plugin.structure.estimate import GraphEstimate, as_matrix
-from mc2vae_plugin.structure.likelihood import ARROW, HIDDEN
+from mc2vae_plugin.structure.parameters import ARROW, HIDDEN, Problem, free_parameters, gather
 
 
 def test_kernels_agree_with_numpy():
@@ -18,6 +18,8 @@ def test_kernels_agree_with_numpy():
     assert kernels.inverse(root) == pytest.approx(np.linalg.inv(matrix))
     kernels.solve(root, solved)
     assert solved == pytest.approx(np.linalg.solve(matrix, vector))
+    form = kernels.quadratic_form(matrix, vector, 2, 6, np.empty((5, 5)))
+    assert form == pytest.approx(vector[2:6] @ np.linalg.solve(matrix[2:6, 2:6], vector[2:6]))
     assert kernels.cholesky(-matrix, 7) == np.inf
 
 
@@ -67,20 +69,22 @@ def test_turning_an_edge_keeps_the_distribution(seed):
     dag[1, 2] = True
     zeros = np.zeros(7)
     moments = EvidenceMoments(sizes, 500, np.cov(rng.normal(size=(7, 12))), np.eye(7), zeros, zeros)
-    problem, graph = likelihood.Problem.of(moments, 1), as_matrix(Member.plain(dag))
+    problem, graph = Problem.of(moments), as_matrix(Member.plain(dag))
     before = GraphEstimate(moments, Member.plain(dag)).point
-    theta = before.theta.copy()
+    after = before
     for a, b, kind in ((1, 2, HIDDEN), (2, 1, ARROW), (1, 2, ARROW)):
-        grams, rows = (
-            likelihood.tangents(problem, likelihood.evaluate(problem, theta), 4),
+        theta, grams, rows = (
+            after.theta.copy(),
+            likelihood.tangents(problem, after, 4),
             np.arange(8),
         )
-        moves._rewrite(problem, theta, grams, rows, graph, a, b, kind)
+        rewriting.set_aside(problem.owner, grams, rows, a, b)
+        arrows = [pair for pair in ((a, b), (b, a)) if graph[pair] == ARROW]
+        for pair in arrows + [(a, b)] * (kind == ARROW):
+            rewriting.absorb(problem.starts, theta, grams, rows, graph, *pair, np.empty((3, 3)))
         graph[a, b], graph[b, a] = kind, kind & HIDDEN
-        free = likelihood.free_parameters(problem, graph, np.ones(6, bool))
-        after = likelihood.evaluate(
-            problem, likelihood.scatter(8, free, likelihood.gather(theta, free))
-        )
+        free = free_parameters(problem, graph)
+        after = likelihood.evaluate(problem, free, gather(theta, free))
         assert after.covariance == pytest.approx(before.covariance)
         afresh = likelihood.tangents(problem, after, 0)
         assert grams[:, rows][:, :, rows] == pytest.approx(afresh[:, :8, :8], abs=1e-6)

@@ -10,6 +10,7 @@ from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, prior
 from mc2vae_plugin.structure.estimate import as_matrix, with_hidden_cause
+from mc2vae_plugin.structure.parameters import Problem, free_parameters, starting_values
 
 
 def cost_of_weights(slopes, n):
@@ -19,12 +20,11 @@ def cost_of_weights(slopes, n):
     weights[range(0, size, 2), range(1, size, 2)] = slopes
     paths, zeros = np.eye(size) + weights, np.zeros(size)
     moments = EvidenceMoments((1,) * size, n, paths.T @ paths, np.diag(zeros), zeros, zeros)
-    problem, graph = likelihood.Problem.of(moments, 1), as_matrix(Member.plain(weights != 0))
-    free = likelihood.free_parameters(problem, graph, np.ones(size + 1, bool))
-    theta = likelihood.project(problem, graph, with_hidden_cause(moments, zeros > 0))
-    point, curvature = likelihood.fit(problem, free, likelihood.gather(theta, free), np.inf)
-    sizes, log_det = prior.edge_sizes(problem, point, free, curvature)
-    return log_det + prior.size_cost(sizes, 0 * graph)
+    problem, graph = Problem.of(moments), as_matrix(Member.plain(weights != 0))
+    free = free_parameters(problem, graph)
+    start = starting_values(problem, graph, free, with_hidden_cause(moments, zeros > 0))
+    point, _, curvature = likelihood.fit(problem, free, start)
+    return prior.weight_cost(problem, point, free, curvature, 0.0 * graph, graph < 0)[0]
 
 
 def integrated(slopes, n):
@@ -62,7 +62,7 @@ def test_the_prior_over_kinds_of_link_is_that_of_its_story():
         graph = np.zeros((4, 4), np.int8)
         for (a, b), kind in zip([(0, 1), (0, 2), (1, 2)], kinds, strict=True):
             graph[a, b], graph[b, a] = [(0, 0), (1, 0), (0, 1), (2, 2)][kind]
-        found.append(np.exp(-prior.graph_cost(graph, 3) / 2))
+        found.append(np.exp(-prior.graph_cost(graph) / 2))
         links, hidden = np.count_nonzero(kinds), kinds.count(3)
         x = np.linspace(0, 1, 2001)
         linked = stats.beta.pdf(x, 1, prior.SPARSITY) * x**links * (1 - x) ** (3 - links)

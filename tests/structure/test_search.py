@@ -10,11 +10,10 @@ from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.simulate.latents import random_dag
-from mc2vae_plugin.structure import prior
+from mc2vae_plugin.structure.classes import classify
 from mc2vae_plugin.structure.estimate import GraphEstimate, as_matrix, with_hidden_cause
 from mc2vae_plugin.structure.order_search import Regressions, search_orders
 from mc2vae_plugin.structure.sample import Sample
-from mc2vae_plugin.structure.score import _classify
 from mc2vae_plugin.structure.search import build_score, explore
 
 
@@ -101,7 +100,7 @@ def test_a_resample_changes_scores_as_a_refit_would(study):
     for change in deviations[:20]:
         moments = replace(sample.moments, covariance=sample.moments.covariance + change)
         one, other = (GraphEstimate(moments, graph).point.loss for graph in graphs)
-        refitted.append(one - other - (first.loss - second.loss))
+        refitted.append(one - other - (score.point(first).loss - score.point(second).loss))
         predicted.append(4000 * np.vdot(first.slope - second.slope, change))
     assert np.std(np.subtract(predicted, refitted)) < 0.15 * np.std(refitted)
 
@@ -143,10 +142,9 @@ def test_a_class_is_as_probable_as_its_members_together(members):
     dag[[0, 0, 1], [1, 2, 3]] = True
     dag[4:, 4:] = np.triu(np.ones((4, 4), bool), 1)
     graph = as_matrix(Member.plain(dag))
-    pattern, cost = _classify(graph, graph < 0, np.zeros(graph.shape))
+    pattern, log_size = classify(graph, graph < 0)
     assert np.array_equal(pattern[:-1, :-1], cpdag(dag))
-    size = np.exp((prior.graph_cost(graph, 8) - cost) / 2)
-    assert size == pytest.approx(len(list(members(cpdag(dag)))))
+    assert np.exp(log_size) == pytest.approx(len(list(members(cpdag(dag)))))
 
 
 def test_a_hidden_cause_compels_what_a_measured_one_would():
@@ -159,5 +157,5 @@ def test_a_hidden_cause_compels_what_a_measured_one_would():
         graph[a, b] = graph[b, a] = 2
         expected = cpdag(measured)
         expected[[a, b], -1] = False
-        pattern = _classify(graph, graph < 0, np.zeros(graph.shape))[0]
+        pattern = classify(graph, graph < 0)[0]
         assert np.array_equal(pattern[:-1, :-1] == 1, propagate(expected)[:-1, :-1])

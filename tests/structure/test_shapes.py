@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import chi2, jarque_bera
 
-from mc2vae_plugin.structure.shapes import dependence, non_normality
+from mc2vae_plugin.structure.cumulants import dependence, non_normality
 
 
 def test_non_normality_is_jarque_bera_on_the_observed_values():
