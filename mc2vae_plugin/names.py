@@ -20,7 +20,11 @@ class Names:
     """Finds labels by exact name, else by folded name, else by glob pattern."""
 
     def __init__(self, labels: Sequence[Hashable]) -> None:
-        self._texts = [str(label) for label in labels]
+        self._labels = labels
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return list(map(str, self._labels))
 
     @cached_property
     def _exact(self) -> dict[str, list[int]]:

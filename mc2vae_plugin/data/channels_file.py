@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.text import read_text
+from mc2vae_plugin.reading.files import read_text
 from mc2vae_plugin.spelling import fold, suggestion
 
 _KNOWLEDGE = ("tiers", "required", "forbidden", "randomised")

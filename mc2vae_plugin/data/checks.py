@@ -1,14 +1,15 @@
 """Checks that concern several channels at once."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.data.columns import describe_column
 from mc2vae_plugin.data.learning import ScaledSample
 from mc2vae_plugin.data.row_design import RowDesign
-from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, copy_sign, find_combinations
+from mc2vae_plugin.data.scale import ChannelScale
+from mc2vae_plugin.data.treatments.redundancy import MAX_WIDTH, alike, find_relations
+from mc2vae_plugin.data.treatments.statistics import ColumnStats
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_OVERLAP, MIN_SUBJECTS
 from mc2vae_plugin.names import listing
@@ -39,7 +40,7 @@ def unusable_channels(
             )
     # Covariates come first, since of two equal columns it is the later that goes.
     usable = [c for c in (covariates, *learnt.values()) if c and len(c.scale.kept)]
-    for owner, where, reason in _repeated(usable):
+    for owner, where, reason in _repeated(usable) if len(usable) > 1 else ():
         if not inferred or owner is None or len(learnt[owner].scale.columns.labels) > 1:
             raise InputError(
                 f"{where} is a {reason}. Shared data would show up as an edge, so keep it in "
@@ -51,50 +52,35 @@ def unusable_channels(
 
 def _repeated(channels: list[ScaledSample]) -> Iterator[tuple[str | None, str, str]]:
     """Yield (channel, column, reason) for columns that repeat those of other channels."""
-    if len(channels) < 2:
-        return
     # All working columns, numbered consecutively: whose each is, and where it stands there.
-    owner = np.repeat(np.arange(len(channels)), [len(c.scale.kept) for c in channels])
-    place = np.concatenate([np.arange(len(c.scale.kept)) for c in channels])
+    widths = np.array([len(c.scale.kept) for c in channels])
+    owner = np.repeat(np.arange(len(widths)), widths)
+    place = np.concatenate([np.arange(width) for width in widths])
+    pixels = np.array([bool(c.scale.columns.image_shape) for c in channels])
+    # Totals are sought only beside a one-column channel, which is where they are put.
+    narrow = len(owner) <= min(MAX_WIDTH // 4, len(channels[0].values) // 2)
+    if pixels.any() or not (narrow and 1 in widths):
+        groups = alike(np.hstack([c.fingerprints for c in channels]))
+        if not (suspects := sorted(j for group in groups if np.ptp(owner[group]) for j in group)):
+            return
+        owner, place = owner[suspects], place[suspects]
 
     def describe(j: int) -> str:
-        scale = channels[owner[j]].scale
-        return describe_column(scale.columns.channel, scale.info.columns[place[j]])
+        scale: ChannelScale = channels[owner[j]].scale
+        return replace(scale.columns, labels=scale.info.columns).describe(place[j])
 
-    for j, sources in _totals(channels, owner) or _copies(channels, owner, place):
-        kind = "duplicate" if len(sources) == 1 else "linear combination"
-        others = ", ".join("c" + describe(k)[1:] for k in sources[:4])
-        reason = f"{kind} of {others}{' and more' if len(sources) > 4 else ''}"
-        yield channels[owner[j]].scale.columns.channel, describe(j), reason
-
-
-def _totals(channels: list[ScaledSample], owner: Ints) -> list[tuple[int, list[int]]]:
-    """Look for totals only beside a one-column channel, which is where they are put."""
-    narrow = len(owner) <= min(MAX_WIDTH // 4, len(channels[0].values) // 2)
-    if not (narrow and 1 in np.bincount(owner)):
-        return []
-    z = np.hstack([channel.linear for channel in channels])
-    gaps, tabular = np.isnan(z), np.array([not c.scale.columns.image_shape for c in channels])
-    found = find_combinations(np.where(gaps, 0, z), gaps if gaps.any() else None, tabular[owner])
-    across = [r for r in found if (owner[r.sources] != owner[r.target]).any()]
-    return [(r.target, r.sources.tolist()) for r in across]
-
-
-def _copies(channels: list[ScaledSample], owner: Ints, place: Ints) -> list[tuple[int, list[int]]]:
-    found, sure = {}, set()
-    for group in alike(np.hstack([channel.fingerprints for channel in channels])):
-        first = int(group[0])
-        for j in group[owner[group] != owner[first]].tolist():
-            a, b = (np.nan_to_num(channels[owner[k]].linear[:, place[k]]) for k in (first, j))
-            if copy_sign(a, b):
-                found[j] = first
-                # A pixel, or a pattern that rests on a dozen subjects, may recur by chance.
-                pixel = channels[owner[j]].scale.columns.image_shape
-                if not pixel and (b @ b) ** 2 > 12 * np.sum(b**4):
-                    sure.add(j)
-    # Chance does not repeat most of a channel's columns.
-    most = 2 * np.bincount(owner[list(found)], minlength=len(channels)) > np.bincount(owner)
-    return [(j, [first]) for j, first in found.items() if j in sure or most[owner[j]]]
+    columns = [channels[m].linear[:, k] for m, k in zip(owner, place, strict=True)]
+    found = find_relations(stats := ColumnStats(np.transpose(columns)), stats.varies)
+    across = {j: sources for j, sources in found.items() if (owner[sources] != owner[j]).any()}
+    # A pixel, or a pattern of a dozen subjects, may recur by chance. Most columns do not.
+    most = 2 * np.bincount(owner[list(across)], minlength=len(widths)) > widths
+    for j, sources in across.items():
+        telling = not pixels[owner[j]] and stats.count[j] ** 2 > 12 * np.sum(stats.z[:, j] ** 4)
+        if telling or most[owner[j]]:
+            kind = "duplicate" if len(sources) == 1 else "linear combination"
+            others = ", ".join("c" + describe(k)[1:] for k in sources[:4])
+            reason = f"{kind} of {others}{' and more' if len(sources) > 4 else ''}"
+            yield channels[owner[j]].scale.columns.channel, describe(j), reason
 
 
 def refuse_thin_overlap(learnt: Mapping[str, ScaledSample]) -> None:

@@ -1,115 +1,96 @@
 """Read each row's group, weight, condition, subject and time from the user's columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
-from mc2vae_plugin.data.layout import COVARIATE_TABLE, AlignedColumns, Tables
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.data.row_design import RowDesign
+from mc2vae_plugin.data.tables import Tables
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_SITES, MIN_OVERLAP, refuse_above
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.cells import cell_text, level_key, read_column
-from mc2vae_plugin.reading.table import nearest
+from mc2vae_plugin.reading.cells import Cells, cell_text, level_key
+from mc2vae_plugin.reading.table import is_default, nearest
 from mc2vae_plugin.spelling import respell, unknown_name
 
 
-@dataclass(frozen=True)
-class DesignColumns:
+class DesignColumns(NamedTuple):
     """What a fitted study's design was read from, so that new data may carry it too."""
 
     #: The column of each option that has one: groups, sample_weight, time or conditions.
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str]
     #: As in `RowDesign`.
-    conditions: tuple[str, ...] = ()
+    conditions: tuple[str, ...]
 
 
-def column_names(given: Mapping[str, Any]) -> dict[str, str]:
-    """Return, by option, the column that it names or that its Series is called after."""
-    names = {k: x.name if isinstance(x, pd.Series) else x for k, x in given.items()}
-    return {option: name for option, name in names.items() if isinstance(name, str)}
-
-
-def with_times(data: Any, time: Any) -> tuple[Any, Any]:
-    """Return the data and the name of its time column, which is added if `time` holds values."""
-    if time is None or np.ndim(time) == 0:
-        return data, time
+def name_design(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, str]]:
+    """Return the data, with any times that came as values, and the column of each option."""
+    labels = {k: x.name if isinstance(x, pd.Series) else x for k, x in given.items()}
+    names = {option: name for option, name in labels.items() if isinstance(name, str)}
+    if not np.ndim(time := given["time"]):
+        return data, names
     if not isinstance(data, pd.DataFrame) or np.shape(time) != (len(data),):
         raise InputError("time= must name a column, or have an entry for each row of a DataFrame.")
-    name = column_names({"time": time}).get("time", "(time)")
-    positional = isinstance(time, pd.Series) and time.index.equals(pd.RangeIndex(len(data)))
-    return data.assign(**{name: time.array if positional else time}), name
-
-
-def design_positions(tables: Tables, names: Mapping[str, str]) -> dict[str, set[int]]:
-    """Return the tables that hold the named columns, and the positions that those take."""
-    taken: dict[str, set[int]] = {}
-    for label in names.values():
-        for name, table in tables.all.items():
-            if found := table.lookup(label):
-                taken.setdefault(name, set()).update(found[1])
-    return taken
-
-
-def without_design(tables: Tables, taken: Mapping[str, set[int]]) -> Tables:
-    """Return the tables with the design's columns set aside, as ids are."""
-    kept = dict(tables.all)
-    for name in (name for name, positions in taken.items() if positions):
-        table = kept[name] = copy(kept[name])
-        table.keys = (*table.keys, *taken[name])
-        emptied = len(table.row_labels.union(table.keys)) == len(table.labels)
-        if emptied and not table.names.finds_any(tables.covariate_names or ()):
-            del kept[name]
-    extra = kept.pop(COVARIATE_TABLE, None)
-    return replace(tables, data=kept, extra=extra)
+    time = time.array if isinstance(time, pd.Series) and is_default(time.index) else time
+    return data.assign(**{names.setdefault("time", "(time)"): time}), names
 
 
 def read_design(
-    layout: AlignedColumns, given: Mapping[str, Any], fitted: DesignColumns | None = None
+    tables: Tables, given: Mapping[str, Any], fitted: DesignColumns | None
 ) -> RowDesign:
-    """Return the design, given each option's column name or values.
-
-    New data passes what was `fitted`. It may lack any column, and have few rows.
-    """
+    """Return the design, given each option's column name or values. New data may lack any."""
     parts: dict[str, Any] = {}
-    if any(table.timed for table in layout.tables.values()):
-        index = layout.subjects.index
-        parts["subject"] = parts["group"] = pd.factorize(index.get_level_values(0), sort=True)[0]
-        parts["time"] = _as_numbers(index.get_level_values(1))
-    for option in ("groups", "sample_weight", "conditions"):
-        if (values := _values(layout, option, given.get(option), fitted is None)) is None:
+    if any(table.timed for table in tables.values()):
+        parts["subject"] = parts["group"] = tables.index.get_level_values(0).factorize(sort=True)[0]
+        parts["time"] = _as_numbers(tables.index.get_level_values(1))
+    for option, wanted in ((k, x) for k, x in given.items() if k != "time" and x is not None):
+        values = _entries(tables, option, wanted) if np.ndim(wanted) else _column(tables, wanted)
+        if fitted and (values is None or values.isna().all()):
             continue
+        if values is None:
+            hint = nearest(wanted, tables.values())
+            raise InputError(f"There is no column {wanted!r} for {option}=. {hint}")
+        if values.dtype == object or values.dtype == "string":
+            values = values.map(lambda x: x.strip() or None if isinstance(x, str) else x)
+        _refuse_rows(tables, values.isna().to_numpy(), f"{option}= is missing")
         if option == "sample_weight":
-            parts["weight"] = _weights(values, layout)
+            parts["weight"] = _weights(values, tables)
             continue
         codes, levels = pd.factorize(values, sort=True)
-        labels = tuple(map(cell_text, levels.tolist()))
-        if fitted is None and len(labels) < 2:
-            raise InputError(f"{option}= is {labels[0]!r} in every row. Leave the option out.")
+        if not fitted and len(levels) < 2:
+            raise InputError(f"{option}= is {cell_text(levels[0])!r} in every row. Leave it out.")
         if option == "groups":
             parts["group"] = codes
-        else:
-            parts["condition"], parts["conditions"] = _conditions(codes, labels, fitted)
+            continue
+        labels = tuple(map(cell_text, levels.tolist()))
+        parts["conditions"] = known = fitted.conditions if fitted else labels
+        if unseen := [label for label in labels if label not in known]:
+            raise InputError(
+                f"The data has the condition(s) {listing(unseen)}, but the model was fitted on "
+                f"{listing(known)}. Use those, or leave the column out."
+            )
+        if not fitted and len(small := levels[np.bincount(codes) < MIN_OVERLAP]):
+            raise InputError(
+                f"conditions= has too few rows in {listing(map(cell_text, small))}: each needs at "
+                f"least {MIN_OVERLAP}. Merge small conditions, remove their rows, or use groups=."
+            )
+        refuse_above(MAX_SITES, len(labels), "conditions", "Merge them, or use groups=.")
+        parts["condition"] = np.array([known.index(label) for label in labels])[codes]
     return RowDesign(**parts)
 
 
 def read_targets(targets: Any, conditions: Sequence[str], names: Sequence[str]) -> Bools | None:
     """Return `RowDesign.targets`. A condition that is not listed acts on no channel."""
-    if targets is None:
-        return None
-    if not isinstance(targets, Mapping):
+    if not isinstance(targets, Mapping | None):
         raise InputError('targets= must map conditions to channels, as in {"drug": ["mek"]}.')
-    if not conditions:
+    if targets is not None and not conditions:
         raise InputError("targets= needs conditions=, the column that holds each row's condition.")
     acts = np.zeros((len(conditions), len(names)), dtype=bool)
-    places = {level_key(level): k for k, level in enumerate(conditions)}
-    places |= {level: k for k, level in enumerate(conditions)}
-    for level, channels in targets.items():
+    places = {key(level): k for key in (level_key, str) for k, level in enumerate(conditions)}
+    for level, channels in (targets or {}).items():
         if (k := places.get(level, places.get(level_key(level)))) is None:
             raise unknown_name("condition", level, conditions, "in targets=")
         listed = isinstance(channels, Iterable) and not isinstance(channels, str)
@@ -120,109 +101,58 @@ def read_targets(targets: Any, conditions: Sequence[str], names: Sequence[str]) 
     return acts if acts.any() else None
 
 
-def _values(layout: AlignedColumns, option: str, given: Any, required: bool) -> Any:
-    """Return a Series with an entry for each of the study's rows, or None if there is none."""
-    if given is None:
-        return None
-    values = _entries(layout, option, given) if np.ndim(given) else _column(layout, given)
-    if values is None and required:
-        hint = nearest(given, layout.tables)
-        raise InputError(f"There is no column {given!r} for {option}=. {hint}")
-    if values is None or not (required or values.notna().any()):
-        return None
-    if values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype):
-        codes, labels = pd.factorize(values)
-        plain = [x.strip() or None if isinstance(x, str) else x for x in labels.tolist()]
-        values = _ordered(pd.Series(plain), codes)
-    _refuse_rows(layout, values.isna().to_numpy(), f"{option}= is missing")
-    return values
-
-
-def _column(layout: AlignedColumns, label: Any) -> Any:
+def _column(tables: Tables, label: Any) -> Any:
     """Return a column from all the tables that have it, which must agree."""
-    holders = {n: hit[0] for n, table in layout.tables.items() if (hit := table.lookup(label))}
-    values = None
-    for name, column in holders.items():
-        other = _ordered(column, layout.subjects.rows.get(name))
-        if values is None:
-            values = other
-        elif (values.astype(object) != other.astype(object))[values.notna() & other.notna()].any():
+    if not (holders := tables.holders(label)):
+        return None
+    values, *others = (tables.aligned(name, x) for name, x in holders.items())
+    for other in others:
+        if (values.astype(object) != other.astype(object))[values.notna() & other.notna()].any():
             raise InputError(f"Column {label!r} differs between {listing(holders)}. Keep only one.")
-        elif values.isna().any():
-            values = pd.Series(np.where(values.notna(), values, other))
+        values = pd.Series(np.where(values.notna(), values, other)) if values.hasnans else values
     return values
 
 
-def _entries(layout: AlignedColumns, option: str, given: Any) -> Any:
+def _entries(tables: Tables, option: str, given: Any) -> Any:
     """Match a Series to the rows by its labels, and anything else by position."""
     if np.ndim(given) != 1:
         raise InputError(f"{option}= must name one column, or have one entry a row.")
-    values, index, tables = pd.Series(given), layout.subjects.index, layout.tables
-    if not values.index.equals(pd.RangeIndex(len(values))):
-        frames = {n: t.frame for n, t in tables.items() if t.frame is not None}
-        tables = {n: tables[n] for n, frame in frames.items() if frame.index.equals(values.index)}
-        if not tables and values.index.is_unique:
-            return _ordered(values, values.index.get_indexer(index))
+    values = pd.Series(given)
     fitting = [name for name, table in tables.items() if table.length == len(values)]
-    rows = [layout.subjects.rows.get(name, np.arange(len(index))) for name in fitting]
-    if not rows or (np.array(rows) != rows[0]).any():
+    if not is_default(values.index):
+        fitting = [name for name in fitting if values.index.equals(tables[name].given_index)]
+        if not fitting and values.index.is_unique:
+            return values.reindex(tables.index)
+    found = [tables.aligned(name, values) for name in fitting]
+    if not found or not all(map(found[0].equals, found)):
         raise InputError(
             f"{option}= has {len(values):,} entries, which cannot be matched by position, as the "
             "tables differ from it in length or from each other in order. Name a column, or pass "
             "a Series that is indexed by the ids."
         )
-    return _ordered(values, rows[0])
+    return found[0]
 
 
-def _refuse_rows(layout: AlignedColumns, bad: Bools, fault: str) -> None:
+def _refuse_rows(tables: Tables, bad: Bools, fault: str) -> None:
     if bad.any():
-        rows = f"{bad.sum():,} row(s): {listing(layout.subjects.index[bad], 3)}"
+        rows = f"{bad.sum():,} row(s): {listing(tables.index[bad], 3)}"
         raise InputError(f"{fault} for {rows}. Correct or remove those rows.")
 
 
-def _ordered(values: "pd.Series[Any]", rows: Ints | None) -> "pd.Series[Any]":
-    """Take rows by position, with a gap for -1."""
-    plain = values.reset_index(drop=True)
-    return plain if rows is None else plain.reindex(rows).reset_index(drop=True)
-
-
-def _weights(values: "pd.Series[Any]", layout: AlignedColumns) -> Floats:
-    if values.dtype.kind in "biuf":
-        weights = values.to_numpy(float)
-    else:
-        decimal = max(table.decimal for table in layout.tables.values())
-        weights = read_column(values, "sample_weight=", (), decimal, False)[0]
+def _weights(values: "pd.Series[Any]", tables: Tables) -> Floats:
+    if values.dtype.kind not in "biuf":
+        decimal = max(table.decimal for table in tables.values())
+        values = pd.Series(Cells(values, "sample_weight=").read((), decimal, None)[0])
+    weights = values.to_numpy(float)
     usable = np.isfinite(weights) & (weights >= 0)
-    _refuse_rows(layout, ~usable, "sample_weight= is negative, infinite or missing")
+    _refuse_rows(tables, ~usable, "sample_weight= is negative, infinite or missing")
     if not weights.any():
         raise InputError("sample_weight= is 0 in every row. Give the rows positive weights.")
     return np.asarray(weights / weights.mean())
 
 
-def _conditions(
-    codes: Ints, labels: tuple[str, ...], fitted: DesignColumns | None
-) -> tuple[Ints, tuple[str, ...]]:
-    if fitted:
-        known = pd.Index(fitted.conditions).get_indexer(pd.Index(labels))
-        if unseen := [label for label, k in zip(labels, known, strict=True) if k < 0]:
-            raise InputError(
-                f"The data has the condition(s) {listing(unseen)}, but the model was fitted on "
-                f"{listing(fitted.conditions)}. Use those, or leave the column out."
-            )
-        return known[codes], fitted.conditions
-    if small := [labels[k] for k in np.flatnonzero(np.bincount(codes) < MIN_OVERLAP)]:
-        raise InputError(
-            f"conditions= has too few rows in {listing(small)}: each needs at least "
-            f"{MIN_OVERLAP}. Merge small conditions, remove their rows, or use groups=."
-        )
-    refuse_above(MAX_SITES, len(labels), "conditions", "Merge them, or use groups=.")
-    return codes, labels
-
-
 def _as_numbers(times: pd.Index) -> Floats:
-    if isinstance(times, pd.CategoricalIndex):
-        return np.asarray(times.codes, dtype=float)
     if isinstance(times, pd.DatetimeIndex):
         times = times.tz_localize(None) - pd.Timestamp(0)
     days = times / pd.Timedelta(days=1) if isinstance(times, pd.TimedeltaIndex) else times
-    return np.asarray(days, dtype=float)
+    return np.asarray(getattr(days, "codes", days), dtype=float)

@@ -2,209 +2,152 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from itertools import combinations, groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Ints
+from mc2vae_plugin.data.tables import COVARIATES, Selection, Tables
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MAX_CHANNELS, refuse_above
 from mc2vae_plugin.names import Names, listing
 from mc2vae_plugin.reading.table import Table, is_pair, nearest
 from mc2vae_plugin.spelling import fold
 
-#: A table's name, and a column's position in it.
-Place: TypeAlias = tuple[str, int]
+
+def select(places: Iterable[tuple[str, int]]) -> Selection:
+    """Select columns in this order, given each one's table and position."""
+    runs = groupby(places, lambda place: place[0])
+    return [(name, np.array([j for _, j in run])) for name, run in runs]
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Some columns of one table."""
-
-    table: str
-    columns: Ints
-    labels: list[Hashable]
-    #: Whether the user named these columns, so that one that cannot be used is an error.
-    named: bool = False
-
-
-def select(
-    tables: Mapping[str, Table], places: Iterable[Place], named: bool = False, inner: bool = False
-) -> list[Selection]:
-    """Select columns in this order. With `inner`, two-level labels lose their first level."""
-    selections = []
-    for name, run in groupby(places, lambda place: place[0]):
-        columns = [j for _, j in run]
-        labels = [tables[name].labels[j] for j in columns]
-        labels = [x[1] if is_pair(x) else x for x in labels] if inner else labels
-        selections.append(Selection(name, np.array(columns), labels, named))
-    return selections
-
-
-def select_rest(name: str, table: Table, taken: Iterable[int] = ()) -> Selection:
-    """Select every column that is neither taken nor a label for the rows."""
-    columns = np.arange(len(table.labels))
-    if skipped := [*table.row_labels, *table.keys, *taken]:
-        columns = np.delete(columns, skipped)
-    return Selection(name, columns, [table.labels[j] for j in columns.tolist()])
-
-
-def find_covariates(
-    tables: Mapping[str, Table], names: Iterable[Any]
-) -> tuple[list[Selection], dict[str, set[int]]]:
-    """Return the named covariates, and by table the columns that no channel may then take."""
-    places: list[Place] = []
-    taken: dict[str, set[int]] = {}
-    for item in names:
-        found = {name: js for name, table in tables.items() if (js := _matches(table, item, set()))}
-        if not found and item in tables:
-            found = {item: select_rest(item, tables[item]).columns.tolist()}
-        if not any(found.values()):
-            raise InputError(f"There is no covariate column {item!r}. {nearest(item, tables)}")
+def find_covariates(tables: Tables, condition: str | None) -> Selection:
+    """Return the covariates but the `condition`, which enters once. No channel may take them."""
+    places, copies = [], list[tuple[str, list[int]]]()
+    for item in [COVARIATES] if tables.covariates is None else tables.covariates:
+        found = {name: js for name, table in tables.items() if (js := _matches(table, item))}
+        if not found and item not in tables:
+            hint = nearest(item, tables.values())
+            raise InputError(f"There is no covariate column {item!r}. {hint}")
+        found = found or {item: tables[item].free.tolist()}
         # Files often repeat age and sex: the copy that covers the most subjects is used.
         source = max(found, key=lambda name: tables[name].length)
-        places += [(source, j) for j in found[source]]
-        for name, columns in found.items():
-            taken.setdefault(name, set()).update(columns)
-    return [select(tables, [place], named=True)[0] for place in dict.fromkeys(places)], taken
+        entered = tables[source].names.find(condition) if condition else []
+        places += [(source, j) for j in found[source] if j not in entered]
+        copies += found.items()
+    for name, columns in copies:
+        tables[name].taken |= dict.fromkeys(columns, "the covariates")
+    return select(dict.fromkeys(places))
 
 
-def group_columns(
-    tables: Mapping[str, Table], separate: bool, channels: Any, taken: Mapping[str, set[int]]
-) -> tuple[dict[str, list[Selection]], bool]:
-    """Return each channel's columns by table, and whether the channels were inferred."""
-    rests = [select_rest(name, table, taken.get(name, ())) for name, table in tables.items()]
-    groups: dict[str, list[Selection]] = {}
-    inferred = False
+def group_columns(tables: Tables, channels: Any) -> dict[str, Selection]:
+    """Return each channel's columns."""
+    data, groups = tables.data, dict[str, Selection]()
     if isinstance(channels, Mapping):
-        groups = _named_channels(tables, channels, taken)
+        refuse_above(MAX_CHANNELS, len(channels), "channels", "Merge related channels.")
+        if twice := _repeated(channels):
+            raise InputError(f"Two channels are named {twice[0]!r}. Give each its own name.")
+        data = {name: table for name, table in tables.items() if name != COVARIATES}
+        spare = {name for name, table in data.items() if (table.channel or name) not in channels}
+        groups = {str(key): _locate(str(key), x, data, spare) for key, x in channels.items()}
+        refuse_shared(tables, groups)
     elif channels is not None and not (isinstance(channels, str) and channels == "prefix"):
         raise InputError(f'channels={channels!r:.80} is not understood. Pass a dict, or "prefix".')
-    elif separate and channels is None:
-        for rest in (rest for rest in rests if rest.labels or rest.table not in taken):
-            groups.setdefault(tables[rest.table].channel or rest.table, []).append(rest)
-    elif images := [rest for rest in rests if tables[rest.table].image_shape]:
+    elif tables.separate and channels is None:
+        for name, table in data.items():
+            groups.setdefault(table.channel or name, []).append((name, table.free))
+    elif images := [(name, table.free) for name, table in data.items() if table.image_shape]:
         groups = {"images": images[:1]}
     else:
-        groups, inferred = _inferred_channels(tables, rests, channels is not None), True
-    for channel, parts in groups.items():
-        for a, b in combinations(parts, 2):
-            if twins := set(a.labels) & set(b.labels):
+        groups = _inferred_channels(data, by_prefix=channels is not None)
+    for channel, runs in groups.items():
+        filled = runs and all(len(columns) for _, columns in runs)
+        if not filled or not channel.strip() or channel == COVARIATES:
+            fault = "needs another name" if filled else "has no columns of measurements"
+            raise InputError(f"Channel {channel!r} {fault}. Correct it, or leave it out.")
+        for a, b in combinations(runs, 2):
+            if twins := set(tables.labels([a])) & set(tables.labels([b])):
                 raise InputError(
                     f"Channel {channel!r} finds {listing(sorted(twins, key=str))} in both "
-                    f"{a.table!r} and {b.table!r}. If they hold different subjects, stack them in "
+                    f"{a[0]!r} and {b[0]!r}. If they hold different subjects, stack them in "
                     "one table. If not, rename the columns, or name the channel after one table."
                 )
-    return groups, inferred
+    return groups
 
 
-def refuse_shared(channels: Mapping[str, list[Selection]], owners: dict[Place, str]) -> None:
-    """Raise if a column is in two channels, or in one although it has one of the `owners`."""
-    for channel, part in ((name, part) for name, parts in channels.items() for part in parts):
-        user = f"channel {channel!r}"
-        for j, label in zip(part.columns.tolist(), part.labels, strict=True):
-            if (owner := owners.setdefault((part.table, j), user)) != user:
-                raise InputError(
-                    f"Column {str(label)!r} is used twice, by {owner} and by {user}. Keep it in "
-                    "one place, or pass each channel as a table of its own."
-                )
+def refuse_shared(tables: Tables, channels: Mapping[str, Selection]) -> None:
+    """Raise if a column is in two channels, or in one although something else has taken it."""
+    for channel, (name, columns) in ((key, run) for key, runs in channels.items() for run in runs):
+        table, user = tables[name], f"channel {channel!r}"
+        for j in sorted(table.taken.keys() & columns.tolist()):
+            raise InputError(
+                f"Column {str(table.labels[j])!r} is used twice, by {table.taken[j]} and by "
+                f"{user}. Keep it in one place, or pass each channel as a table of its own."
+            )
+        table.taken |= dict.fromkeys(columns.tolist(), user)
 
 
-def _inferred_channels(
-    tables: Mapping[str, Table], rests: list[Selection], by_prefix: bool
-) -> dict[str, list[Selection]]:
+def _inferred_channels(tables: Mapping[str, Table], by_prefix: bool) -> dict[str, Selection]:
     """Name each column's channel after its prefix, the first of its two levels, or itself."""
-    inner = not by_prefix and any(is_pair(label) for rest in rests for label in rest.labels)
-    groups: dict[str, list[Place]] = {}
-    for rest in rests:
-        names = [str(label[0] if inner and is_pair(label) else label) for label in rest.labels]
-        for name, j in zip(_prefixes(names) if by_prefix else names, rest.columns, strict=True):
-            if name in groups and not (inner or by_prefix):
-                raise InputError(f"Several columns are named {name!r}. Give each its own name.")
-            groups.setdefault(name, []).append((rest.table, j))
+    groups: dict[str, list[tuple[str, int]]] = {}
+    for name, table in tables.items():
+        labels = [table.labels[j] for j in table.free]
+        names = [str(x[0] if is_pair(x) and not by_prefix else x) for x in labels]
+        if not (by_prefix or any(map(is_pair, labels))) and (twice := _repeated(names)):
+            raise InputError(f"Several columns are named {twice[0]!r}. Give each its own name.")
+        for channel, j in zip(_prefixes(names) if by_prefix else names, table.free, strict=True):
+            groups.setdefault(channel, []).append((name, j))
     refuse_above(MAX_CHANNELS, len(groups), "channels", "Group the columns with channels=.")
-    return {name: select(tables, places, inner=inner) for name, places in groups.items()}
+    return {channel: select(places) for channel, places in groups.items()}
 
 
 def _prefixes(labels: list[str]) -> list[str]:
     """Cut each label at its first separator or, if it has none, before its last digits."""
-    shared = ""
-    while True:
-        parts = [re.split(r"([_.:/\s-]+)", label.strip(), maxsplit=1) for label in labels]
-        heads = [p[0] if len(p) > 1 else p[0].rstrip("0123456789") or p[0] for p in parts]
-        if len(set(heads)) != 1 or not all(len(p) > 1 for p in parts):
-            break
+    parts = [re.split(r"([_.:/\s-]+)", label.strip(), maxsplit=1) for label in labels]
+    heads = [p[0] if len(p) > 1 else p[0].rstrip("0123456789") or p[0] for p in parts]
+    if len(set(heads)) == 1 and all(len(p) > 1 for p in parts):
         # A first part that all labels share, as in q_mood_1 and q_sleep_1, separates nothing.
-        shared, labels = shared + parts[0][0] + parts[0][1], [p[2] for p in parts]
-    if shared and len(set(heads)) == len(heads):
-        return [shared[:-1]] * len(heads)
+        inner = _prefixes([p[2] for p in parts])
+        shared = heads[0] + parts[0][1]
+        return heads if len(set(inner)) == len(inner) else [shared + head for head in inner]
     spelling: dict[str, str] = {}
-    return [shared + spelling.setdefault(fold(head), head) for head in heads]
+    return [spelling.setdefault(fold(head), head) for head in heads]
 
 
-def _named_channels(
-    tables: Mapping[str, Table], channels: Mapping[Any, Any], taken: Mapping[str, set[int]]
-) -> dict[str, list[Selection]]:
-    refuse_above(MAX_CHANNELS, len(channels), "channels", "Merge related channels.")
-    reserved = {name: t.row_labels.union(taken.get(name, ())) for name, t in tables.items()}
-    unclaimed = {name for name, table in tables.items() if (table.channel or name) not in channels}
-    groups = {}
-    for key, wanted in channels.items():
-        if (channel := str(key)) in groups:
-            raise InputError(f"Two channels are named {channel!r}. Give each its own name.")
-        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        places = _locate(channel, [*wanted] if several else [wanted], tables, reserved, unclaimed)
-        groups[channel] = select(tables, dict.fromkeys(places), named=True)
-    owners = {(name, j): "the covariates" for name, columns in taken.items() for j in columns}
-    owners |= {(name, j): "the ids or the design" for name, t in tables.items() for j in t.keys}
-    refuse_shared(groups, owners)
-    return groups
-
-
-def _locate(
-    channel: str,
-    items: list[Any],
-    tables: Mapping[str, Table],
-    reserved: Mapping[str, set[int]],
-    unclaimed: set[str],
-) -> list[Place]:
-    """Return the places of a channel's columns. `unclaimed` tables have no channel's name."""
+def _locate(channel: str, wanted: Any, tables: Mapping[str, Table], spare: set[str]) -> Selection:
+    """Return the columns that a channel lists. The `spare` tables have no channel's name."""
+    items = [*wanted] if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     own = [name for name, table in tables.items() if (table.channel or name) == channel]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         name, *others = own or tables
-        if others or len(tables[name].labels) != len(items) or not any(items):
+        if others or len(tables[name].labels) != len(items):
             raise InputError(f"The mask of channel {channel!r} fits no table. List its columns.")
-        return [(name, j) for j, chosen in enumerate(items) if chosen]
-    if twice := [text for text, count in Counter(map(str, items)).items() if count > 1]:
+        return [(name, np.flatnonzero(items))]
+    if twice := _repeated(items):
         raise InputError(f"Channel {channel!r} lists column {twice[0]!r} twice. List it once.")
-    places = []
+    found: dict[str, list[int]] = {}
     for item in items:
-        hits = {n: js for n, t in tables.items() if (js := _matches(t, item, reserved[n]))}
+        hits = {name: js for name, table in tables.items() if (js := _matches(table, item))}
         if hits.keys() & own:
             # The channel's own table wins, but "mri_*" also takes a file of further mri columns.
             stem = isinstance(item, str) and re.match(r"[^*?\[]+[*?\[]", item)
-            hits = {n: js for n, js in hits.items() if n in own or (stem and n in unclaimed)}
+            hits = {n: js for n, js in hits.items() if n in own or (stem and n in spare)}
         asks = f"Channel {channel!r} asks for column {item!r}"
         if not hits:
-            hint = nearest(item, tables)
+            hint = nearest(item, tables.values())
             rows = (t.index if t.labelled else t.column(0) for t in tables.values() if t.labels)
             if isinstance(item, str) and any(Names(list(x)).finds_any([item]) for x in rows):  # type: ignore[arg-type]
                 hint = "A row has that name, so features seem to be in rows. Transpose the table."
             raise InputError(f"{asks}, which is not in the data. {hint}")
         if len(hits) > 1 and not isinstance(item, str):
             raise InputError(f"{asks}, which fits {listing(hits)}. Name the channel after one.")
-        places += [(name, j) for name, columns in hits.items() for j in columns]
-    if not places:
-        raise InputError(f"Channel {channel!r} lists no columns. Name some, or leave it out.")
-    # Each table's columns stay together, so that it is read once.
-    order = list(dict.fromkeys(name for name, _ in places))
-    return sorted(places, key=lambda place: order.index(place[0]))
+        for name, columns in hits.items():
+            found.setdefault(name, []).extend(columns)
+    return [(name, np.array([*dict.fromkeys(columns)])) for name, columns in found.items()]
 
 
-def _matches(table: Table, item: Any, reserved: set[int]) -> list[int]:
+def _matches(table: Table, item: Any) -> list[int]:
     """Return the columns that a name, a pattern, a position or a slice stands for."""
     positions = range(len(table.labels))
     if isinstance(item, slice):
@@ -218,4 +161,8 @@ def _matches(table: Table, item: Any, reserved: set[int]) -> list[int]:
         raise InputError(f"Several different columns are named {item!r}. Give each its own name.")
     if not found and isinstance(item, int | np.integer) and item in positions:
         return [int(item)]
-    return found[:1] or sorted(set(table.names.glob(item)).difference(reserved, table.keys))
+    return found[:1] or sorted({*table.names.glob(item)}.difference(table.row_labels, table.taken))
+
+
+def _repeated(names: Iterable[object]) -> list[str]:
+    return [name for name, count in Counter(map(str, names)).items() if count > 1]

@@ -2,27 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import Block
-from mc2vae_plugin.data.columns import FREE_TEXT
-from mc2vae_plugin.data.declarations import Declared, with_codes
-from mc2vae_plugin.data.layout import AlignedColumns
 from mc2vae_plugin.data.ranking import choose_ranked
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.survey import ColumnSurvey
-from mc2vae_plugin.data.treatments.codes import Code, unanswered_levels
+from mc2vae_plugin.data.treatments.codes import Code
 from mc2vae_plugin.data.treatments.counts import Counts
-from mc2vae_plugin.data.treatments.redundancy import Rebuild, find_combinations, find_copies
+from mc2vae_plugin.data.treatments.redundancy import Rebuild, find_relations
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
 from mc2vae_plugin.data.treatments.steps import NormalScores, Standardise, Step, Tails
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
+from mc2vae_plugin.reading.cells import FREE_TEXT
 from mc2vae_plugin.reading.table import Rows
 
 #: A column needs this many values, and a column of counts this many that are not 0.
@@ -34,8 +32,7 @@ _USUAL = 5.0
 _OPEN = np.array([[-np.inf], [np.inf]])
 
 
-@dataclass(frozen=True)
-class ScaledSample:
+class ScaledSample(NamedTuple):
     """A channel's cells and scale, and what was seen on the way."""
 
     block: Block
@@ -51,35 +48,26 @@ class ScaledSample:
 
 
 def learn_channels(
-    layout: AlignedColumns,
-    declared: Mapping[str, Declared],
-    rows: Rows,
-    covariates: Floats,
-    design: RowDesign,
+    blocks: Mapping[str, Block], rows: Rows, covariates: Floats, design: RowDesign
 ) -> dict[str, ScaledSample]:
     """Return the channels' `rows` on the working scale, given their covariates and design."""
     learnt, waiting = {}, {}
-    for name, own in declared.items():
-        block = layout.block(name, own)
-        undeclared = {j: c for j, c in block.categories.items() if j not in own.types}
-        if levels := unanswered_levels(undeclared):
-            own = Declared(own.types, with_codes(own.missing, levels))
-            block = layout.block(name, own)
-        if block.columns(own).image_shape:
-            learnt[name] = _learn_images(block, own, rows)
-        elif (survey := ColumnSurvey(block, own, rows)).skewed.any():
+    for name, block in blocks.items():
+        if block.columns.image_shape:
+            learnt[name] = _learn_images(block, rows)
+        elif (survey := ColumnSurvey(block, rows)).skewed.any():
             waiting[name] = survey
         else:
             learnt[name] = learn(survey)
     settled = [channel.values for channel in learnt.values()]
     ranked = choose_ranked(waiting, settled, covariates, design) if waiting else {}
     # Each survey is let go in its turn, as it holds two copies of its channel.
-    return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n, False)) for n in declared}
+    return {n: learnt.get(n) or learn(waiting.pop(n), ranked.get(n, False)) for n in blocks}
 
 
-def _learn_images(block: Block, declared: Declared, rows: Rows) -> ScaledSample:
+def _learn_images(block: Block, rows: Rows) -> ScaledSample:
     """Centre each pixel and give all one scale, so that the picture keeps its contrast."""
-    columns = block.columns(declared)
+    columns = block.columns
     stats = ColumnStats(columns.without_codes(block.take(rows)))
     kept = np.full(len(stats.low), stats.varies.any())
     spread = np.full(len(kept), np.sqrt(np.mean((stats.spread * stats.varies) ** 2)) or 1.0)
@@ -134,14 +122,11 @@ def _prune(
     for j in np.flatnonzero(~usable).tolist():
         scant = "non-zero for too few subjects" if counted[j] else "almost empty"
         dropped[j] = scant if linear.varies[j] else "constant" if linear.count[j] else "empty"
-    relations = find_copies(linear, usable)
-    usable[[relation.target for relation in relations]] = False
-    relations += find_combinations(linear.z, linear.gaps, usable, bool(survey.columns.channel))
-    for relation in relations:
-        usable[relation.target] = False
-        sources = dict.fromkeys(survey.columns.labels[j] for j in survey.source[relation.sources])
-        kind = "duplicate" if len(relation.sources) == 1 else "linear combination"
-        dropped[relation.target] = f"{kind} of {listing(sources)}"
+    relations = find_relations(linear, usable, rounded=bool(survey.columns.channel))
+    for target, sources in relations.items():
+        labels = dict.fromkeys(survey.columns.labels[j] for j in survey.source[sources])
+        kind = "duplicate" if len(sources) == 1 else "linear combination"
+        usable[target], dropped[target] = False, f"{kind} of {listing(labels)}"
     return usable, Rebuild.fit(relations, linear) if relations else None, dropped
 
 

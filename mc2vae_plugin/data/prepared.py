@@ -1,7 +1,7 @@
 """New data on the working scale, and its way back to the user's units and types."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.treatments.counts import Counts
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.limits import MIN_SUBJECTS
+from mc2vae_plugin.reading.cells import FREE_TEXT
 from mc2vae_plugin.reading.table import Numbers
 
 #: Fewer values than this may all be extreme by right.
@@ -83,7 +84,7 @@ class Prepared:
         half a step is not lost from their mean.
         """
         scale, cells = self.scales[name], self._cells(name)
-        if name not in self.blocks or not rows.any():
+        if not (self.blocks[name].selection and rows.any()):
             return self._typed(name, cells)
         # What the working scale leaves out of a cell, such as a far tail, stays with its subject.
         own = np.nan_to_num(cells - scale.restore(scale.apply(cells), self._depth(name)))
@@ -95,10 +96,8 @@ class Prepared:
         return self._typed(name, np.where(rows[:, None] & ~np.isnan(cells + moved), moved, cells))
 
     def _cells(self, name: str) -> Floats:
-        columns = self.scales[name].columns
-        if name not in self.blocks:
-            return np.full((len(self.cohort), len(columns.labels)), np.nan)
-        return np.array(columns.without_codes(self.blocks[name].take(slice(None))), dtype=float)
+        block = self.blocks[name]
+        return np.array(block.columns.without_codes(block.take(slice(None))), dtype=float)
 
     def _depth(self, name: str) -> Floats | None:
         scale = self.scales[name]
@@ -115,15 +114,16 @@ class Prepared:
 
     def _typed(self, name: str, x: Floats) -> Any:
         """Present cells, with each column in the type that it came in if that can hold them."""
-        columns, block = self.scales[name].columns, self.blocks.get(name)
-        if block is None or columns.image_shape:
-            return columns.present(x, self.cohort.index)
-        as_given = replace(columns, categories=columns.categories | block.categories)
-        frame, dtypes = as_given.present(x, self.cohort.index), block.dtypes
-        if len(set(dtypes)) == 1 and not as_given.categories:
-            return _cast(frame, dtypes[0])
-        parts = [_cast(frame.iloc[:, [j]], dtype) for j, dtype in enumerate(dtypes)]
-        return pd.concat(parts, axis=1)
+        block = self.blocks[name]
+        frame, categories = block.columns.present(x, self.cohort.index), block.columns.categories
+        if block.columns.image_shape or not block.selection:
+            return frame
+        if len(set(block.dtypes)) == 1 and not categories:
+            return _cast(frame, block.dtypes[0])
+        places = [(table, j) for table, run in block.selection for j in run]
+        for k, (table, j) in ((k, places[k]) for k in categories if categories[k] == FREE_TEXT):
+            frame.isetitem(k, block.tables.aligned(table, block.tables[table].column(j)).array)
+        return pd.concat([_cast(frame.iloc[:, [j]], x) for j, x in enumerate(block.dtypes)], axis=1)
 
 
 def _cast(frame: pd.DataFrame, dtype: Any) -> pd.DataFrame:

@@ -8,22 +8,17 @@ from typing import Any
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats
-from mc2vae_plugin.data.assembly import assemble, sample_rows, to_batch
+from mc2vae_plugin.data.assembly import assemble, sample_rows
 from mc2vae_plugin.data.batch import ChannelInfo
+from mc2vae_plugin.data.block import Block
 from mc2vae_plugin.data.condition_means import ConditionMeans
 from mc2vae_plugin.data.conditions import Rescaling
-from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.design_columns import (
-    DesignColumns,
-    design_positions,
-    read_design,
-    without_design,
-)
-from mc2vae_plugin.data.layout import AlignedColumns, open_input
+from mc2vae_plugin.data.design_columns import DesignColumns, read_design
 from mc2vae_plugin.data.matching import match_columns
 from mc2vae_plugin.data.prepared import Prepared, refuse_other_units
 from mc2vae_plugin.data.scale import ChannelScale
 from mc2vae_plugin.data.state import scale_from_state, scale_state
+from mc2vae_plugin.data.tables import Tables
 from mc2vae_plugin.errors import InputError
 
 
@@ -78,39 +73,26 @@ class Schema:
 
     def prepare(self, data: Any, covariates: Any = None) -> Prepared:
         """Put new data on the working scale. A channel that it lacks is all gaps."""
-        fitted = {name: scale.columns for name, scale in self.scales.items()}
-        known = self.covariate_scale.columns if self.covariate_scale else None
-        names = self.design.names
-        time, groups = names.get("time"), names.get("groups")
-        tables = open_input(data, covariates, self.id, time, groups, fitting=False)
+        tables = Tables(data, covariates, self.id, self.design.names, fitting=False)
         for name in self.dropped if tables.separate else ():
-            tables.data.pop(name, None)
-        taken = design_positions(tables, names)
-        found = match_columns(without_design(tables, taken), fitted, known, self.table_labels)
-        layout = AlignedColumns(tables, *found, taken)
-        index = layout.subjects.index
-        if not len(index):
+            tables.pop(name, None)
+        fitted = {name: scale.columns for name, scale in self.scales.items()}
+        covariates = self.covariate_scale and self.covariate_scale.columns
+        found, known = match_columns(tables, fitted, covariates, self.table_labels)
+        tables.join(found, known)
+        if not len(tables.index):
             raise InputError("The data has no rows. Pass at least one subject.")
-        blocks = {
-            name: layout.block(
-                name, Declared(missing=fitted[name].missing), fitted[name].categories
-            )
-            for name in layout.channels
-        }
-        rows = sample_rows(len(index), layout.width, layout.sparse_width)
-        design, given = read_design(layout, names, self.design), []
-        if known and layout.covariates:
-            given = [layout.block(None, Declared(missing=known.missing), known.categories)]
-        every, scales = [*blocks.values(), *given], self._all_scales
-        cells = {block.name: block.take(rows) for block in every}
-        sample = to_batch(scales, cells, design.take(rows))
-        for scale in scales:
-            if scale.columns.channel in cells:
-                refuse_other_units(scale, cells[scale.columns.channel])
-        cohort = assemble(scales, every, sample, index, design)
+        design, scales = read_design(tables, self.design.names, self.design), self._all_scales
+        blocks, values = [], []
+        for scale, selection in zip(scales, [*found.values(), known], strict=False):
+            blocks.append(Block(tables, selection, scale.columns))
+            values.append(scale.apply(cells := blocks[-1].take(sample_rows(len(tables.index)))))
+            refuse_other_units(scale, cells)
+        cohort = assemble(scales, blocks, values, design)
         for step in filter(None, [self.means, self.rescaling]):
             cohort = step.applied(cohort)
-        return Prepared(self.scales, cohort, blocks, self.means, self.rescaling)
+        by_name = dict(zip(self.scales, blocks, strict=False))
+        return Prepared(self.scales, cohort, by_name, self.means, self.rescaling)
 
     def restore(self, name: str, values: Floats) -> Any:
         """Return simulated subjects' (n, p) working values in the user's units.

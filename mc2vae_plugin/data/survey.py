@@ -1,13 +1,9 @@
 """Look over one channel's sample: remove its missing codes, and tell each column's kind."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.block import Block
-from mc2vae_plugin.data.declarations import Declared, with_codes
 from mc2vae_plugin.data.treatments.codes import (
     MOST_LEVELS,
     find_codes,
@@ -37,16 +33,16 @@ class ColumnSurvey:
     One thing is left open: whether the `skewed` columns are ranked. Other channels have a say.
     """
 
-    def __init__(self, block: Block, declared: Declared, rows: Rows) -> None:
-        self.block, self.codes, self.columns = block, [*block.codes], block.columns(declared)
+    def __init__(self, block: Block, rows: Rows) -> None:
+        self.block, self.codes, self.columns = block, [*block.codes], block.columns
         x = self.columns.without_codes(block.take(rows))
-        self.stats = ColumnStats(self._expand(x, declared.types))
+        self.stats = ColumnStats(self._expand(x))
         if np.isinf([self.stats.low, self.stats.high]).any():
             self.columns.refuse_impossible(x)
         if (unusual := self._unusual()).any():
             self._remove_codes(unusual)
             self._find_counts()
-        if counts := [j for j, kind in declared.types.items() if kind == "counts"]:
+        if counts := [j for j, kind in self.columns.types.items() if kind == "counts"]:
             self.columns.refuse_impossible(self.columns.without_codes(x), counts)
         self._refuse_zero_filling()
         #: The open columns that are lopsided even without their outermost values.
@@ -62,8 +58,9 @@ class ColumnSurvey:
         """The columns that may be reshaped: the undecided ones that vary, if not covariates."""
         return np.asarray((self.kinds == "") & self.stats.varies & bool(self.columns.channel))
 
-    def _expand(self, x: Floats, types: Mapping[int, str]) -> Floats:
+    def _expand(self, x: Floats) -> Floats:
         kinds, levels, covariates = np.full(x.shape[1], "", "U11"), {}, not self.columns.channel
+        types = self.columns.types
         for j, categories in self.columns.categories.items():
             if categories.ordered and not covariates:
                 kinds[j] = "ordinal"
@@ -114,12 +111,11 @@ class ColumnSurvey:
                 raise InputError(
                     f"{self.columns.describe(j)} is {code.text} in {code.cells:,} row(s), above a "
                     "few levels, so that could be a value or a code for a gap. Say which, with "
-                    f'missing={{"{label}": [{code.text}]}} or '
-                    f'column_types={{"{label}": "ordinal"}}.'
+                    f'missing={{"{label}": [{code.text}]}} or column_types={{"{label}": '
+                    '"ordinal"}. The name of a channel stands for all its columns.'
                 )
         if found := self.codes[first:]:
-            missing = with_codes(self.columns.missing, [code[:2] for code in found])
-            self.columns, self.stats = replace(self.columns, missing=missing), ColumnStats(x)
+            self.columns, self.stats = self.columns.with_codes(c[:2] for c in found), ColumnStats(x)
 
     def _find_counts(self) -> None:
         counts = look_like_counts(self.stats, self.open) & (self.stats.low >= 0)

@@ -1,7 +1,9 @@
 """Decide what a column of text holds: numbers, however they are spelt, or categories."""
 
 import re
-from collections.abc import Collection, Sequence, Sized
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sized
 from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mc2vae_plugin.arrays import Floats, Ints
+from mc2vae_plugin.arrays import Floats
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.numbers import is_number, parse_numbers
@@ -21,13 +23,13 @@ _BLANKS = frozenset(
     | {"\\n", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
 #: These mostly do, but North America, a null genotype and a missing tooth are real categories.
-GAP_WORDS = frozenset({"na", "null", "missing"})
+_GAP_WORDS = frozenset({"na", "null", "missing"})
 #: Among numbers, these could also mean zero, or too little to detect.
 _NOTHING = frozenset({"none", "nil", "nd", "n.d.", "n/d"})
 #: These mean "missing" among numbers, but could be a real category.
 _NOT_NUMBERS = _NOTHING | {"-", "--", "---", "–", "—", "..", "...", "unknown", "no data"}
 _NOT_NUMBERS |= {"not available", "not applicable", "not done", "not measured"}
-_NOT_NUMBERS |= {f".{letter}" for letter in ascii_lowercase}  # Stata's and SAS's own gaps
+_NOT_NUMBERS |= _GAP_WORDS | {f".{letter}" for letter in ascii_lowercase}  # as in Stata
 #: A column of these has no third category.
 _PAIRS = {"yes", "no", "y", "n", "true", "false", "male", "female", "m", "f"}
 #: Fully matches the folded label of a code that is no answer.
@@ -47,6 +49,10 @@ class Categories:
 
     levels: tuple[Any, ...]
     ordered: bool = False
+
+
+#: Marks a column of ids, dates or remarks, which no model can use.
+FREE_TEXT = Categories(())
 
 
 class ValueLabel(str):
@@ -69,120 +75,116 @@ def is_single(cell: object) -> bool:
 
 def is_word(cell: str) -> bool:
     """Say whether a cell is neither a number nor a way to write a gap."""
-    return fold(cell) not in _BLANKS | GAP_WORDS | _NOT_NUMBERS and not is_number(cell)
+    return fold(cell) not in _BLANKS | _NOT_NUMBERS and not is_number(cell)
 
 
 def cell_text(value: object) -> str:
     """Return a cell as text, with 7.0 written as 7."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value).strip()
-
-
-def read_column(
-    values: "pd.Series[Any]",
-    where: str,
-    missing: Collection[str],
-    decimal: str,
-    categorical: bool | None,
-    keep: Collection[str] = (),
-) -> tuple[Floats, Categories | None]:
-    """Return a column as floats, with its categories if it has any.
-
-    `missing` holds folded spellings, and `decimal` is the file's mark. With `categorical=None`,
-    the cells decide. Among categories, those of `GAP_WORDS` that are in `keep` are categories too.
-    """
-    cells, distinct = _factorize(values, where)
-    ordered = bool(getattr(values.dtype, "ordered", False))
-    if categorical is None and isinstance(values.dtype, pd.CategoricalDtype):
-        categorical = True
-    sizes = np.bincount(cells + 1, minlength=len(distinct) + 1)[1:]
-    # Below, k is a position among the distinct values.
-    texts = list(map(cell_text, distinct))
-    folded, gaps = list(map(fold, texts)), _BLANKS.union(missing)
-    given = [k for k, text in enumerate(folded) if text not in gaps and (sizes[k] or ordered)]
-    labels = {k: value for k, value in enumerate(distinct) if isinstance(value, ValueLabel)}
-    given = [k for k in given if k not in labels or fold(cell_text(labels[k].code)) not in missing]
-    present = [k for k in given if folded[k] not in GAP_WORDS]
-    # The extra last entry serves the gaps, which `cells` marks with -1.
-    lookup = np.full(len(distinct) + 1, np.nan)
-    telling = [k for k in present if folded[k] not in _NOT_NUMBERS or k in labels]
-    codes = [labels[k].code if k in labels else distinct[k] for k in telling]
-    if not categorical and _are_numbers(codes, sizes[telling], where, categorical is False):
-        lookup[telling] = numbers = parse_numbers(codes, where, decimal)
-        unsure = [texts[k] for k in present if folded[k] in _NOTHING and k not in labels]
-        if unsure and min(numbers, default=0) > 0:
-            raise InputError(
-                f"{where} holds {unsure[0]!r}, which could be a gap or a value below all the "
-                f"others. Write its number, or declare it with missing={unsure[:1]}."
-            )
-        return lookup[cells], None
-    others = [texts[k] for k in present]
-    for k in (k for k in given if folded[k] in GAP_WORDS and sizes[k]):
-        if _is_category(texts[k], others, where, categorical, () if ordered else keep):
-            present = sorted([*present, k])
-    levels, lookup[present] = _levels([distinct[k] for k in present], ordered)
-    return lookup[cells], Categories(levels, ordered) if levels else None
-
-
-def _are_numbers(values: Sequence[Any], sizes: Ints, where: str, required: bool) -> bool:
-    """Say whether distinct values are numbers, and refuse a few words among numbers."""
-    words = [k for k, value in enumerate(values) if not is_number(cell_text(value))]
-    if words and (required or 2 * len(words) < len(values) or 2 * sizes[words].sum() < sizes.sum()):
-        raise InputError(
-            f"{where} holds numbers but also {listing(cell_text(values[k]) for k in words)}. "
-            "Correct those cells, declare them in missing=, or, if the column is a category, say "
-            "so in column_types=."
-        )
-    return not words and (required or len(values) > 0)
-
-
-def _is_category(
-    word: str, others: Sequence[str], where: str, declared: bool | None, keep: Collection[str]
-) -> bool:
-    """Say whether one of `GAP_WORDS` is a category, and refuse it if it could be either."""
-    if set(map(fold, others)) <= _PAIRS or all(map(is_number, others)):
-        return False
-    fits_in = len(others) == 1 and word != "NULL"
-    if word == "NA":
-        genotypes = all(re.fullmatch(r"[ACGT]{2}|AB|BB", other) for other in others)
-        fits_in = not genotypes and all(re.fullmatch(r"[A-Z]{2,5}", other) for other in others)
-    if fits_in and not (declared or fold(word) in keep):
-        raise InputError(
-            f"{where} holds {word!r} beside {listing(others, 3)}. If it is a gap, declare it with "
-            f'missing={[word]}, and if not, declare the column "categorical".'
-        )
-    return fits_in or fold(word) in keep
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def level_key(value: object) -> str:
     """Return what two spellings of one category have in common."""
-    text = cell_text(value)
+    text = unicodedata.normalize("NFKC", cell_text(value)).removesuffix(".")
     # Letter case is all that separates the genotypes AA, Aa and aa.
     return text if re.fullmatch(r"(?i)([a-z])\1", text) else fold(text)
 
 
-def _factorize(values: "pd.Series[Any]", where: str) -> tuple[Ints, list[Any]]:
-    if values.dtype.kind == "c":
-        raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.codes.to_numpy(), values.cat.categories.tolist()
-    try:
-        cells, distinct = pd.factorize(values)
-        if not all(map(is_single, distinct[:1])):
-            raise TypeError
-    except (TypeError, NotImplementedError) as error:
-        remedy = "Give each value its own column, as np.stack(column) does."
-        raise InputError(f"{where} holds arrays or lists in its cells. {remedy}") from error
-    return cells, distinct.tolist()
+class Cells:
+    """A column, judged by its distinct values. `missing` holds the folded spellings of gaps."""
 
+    def __init__(self, values: "pd.Series[Any]", where: str) -> None:
+        self.where, self.length, self._dtype = where, len(values), values.dtype
+        if values.dtype.kind == "c":
+            raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
+        if not all(map(is_single, values.dropna().iloc[:1])):
+            remedy = "Give each value its own column, as np.stack(column) does."
+            raise InputError(f"{where} holds arrays or lists in its cells. {remedy}")
+        self._ordered = bool(getattr(values.dtype, "ordered", False))
+        # An ordered scale keeps the levels that nobody chose.
+        scale = values.cat if self._ordered else None
+        rows, found = (scale.codes, scale.categories) if scale else values.factorize()
+        #: Each row's position k among the distinct values, or -1.
+        self._rows, self._values = np.asarray(rows), found.tolist()
+        self._sizes = np.bincount(self._rows + 1, minlength=len(found) + 1)[1:]
+        self._texts = list(map(cell_text, self._values))
+        self._folded = list(map(fold, self._texts))
 
-def _levels(values: Sequence[Any], ordered: bool) -> tuple[tuple[Any, ...], list[int]]:
-    """Return one spelling of each level, and each value's position among them."""
-    spellings: dict[str, Any] = {}
-    for value in values if ordered else sorted(values, key=cell_text):
-        plain = value if isinstance(value, int | float) else str(cell_text(value))
-        spellings.setdefault(level_key(value), plain)
-    keys = list(spellings) if ordered else sorted(spellings)
-    position = {key: k for k, key in enumerate(keys)}
-    return tuple(spellings[key] for key in keys), [position[level_key(v)] for v in values]
+    def _given(self, missing: Collection[str]) -> list[int]:
+        gaps = _BLANKS.union(missing)
+        codes = {k: x.code for k, x in enumerate(self._values) if isinstance(x, ValueLabel)}
+        coded = {k for k, code in codes.items() if fold(cell_text(code)) in missing}
+        return [k for k, text in enumerate(self._folded) if text not in gaps and k not in coded]
+
+    def categories(
+        self, missing: Collection[str], declared: bool, covariate: bool
+    ) -> Categories | None:
+        """Return the levels, or None for numbers: most values, or most cells, unless `declared`."""
+        given, texts, folded = self._given(missing), self._texts, self._folded
+        declared |= isinstance(self._dtype, pd.CategoricalDtype)
+        telling = [k for k in given if folded[k] not in _NOT_NUMBERS and not declared]
+        words = [k for k in telling if not is_number(texts[k])]
+        if 2 * len(words) < len(telling) or 2 * sum(self._sizes[words]) < sum(self._sizes[telling]):
+            return None
+        others = [texts[k] for k in given if folded[k] not in _GAP_WORDS]
+        spellings: dict[str, Any] = {}
+        for k in given if self._ordered else sorted(given, key=texts.__getitem__):
+            # A category of its own adjusts rightly, whether "NA" is a gap or North America.
+            keep, value = covariate and not self._ordered, self._values[k]
+            if folded[k] not in _GAP_WORDS or self._is_level(texts[k], others, declared, keep):
+                plain = value if isinstance(value, int | float) else texts[k]
+                spellings.setdefault(level_key(value), plain)
+        levels = tuple(spellings[x] for x in (spellings if self._ordered else sorted(spellings)))
+        return Categories(levels, self._ordered) if levels else None
+
+    def _is_level(self, word: str, others: list[str], declared: bool, keep: bool) -> bool:
+        """Say whether one of `_GAP_WORDS` is a category, and refuse it if it could be either."""
+        if set(map(fold, others)) <= _PAIRS or all(map(is_number, others)):
+            return False
+        fits_in = len(others) == 1 and word != "NULL"
+        if word == "NA":
+            genotypes = all(re.fullmatch(r"[ACGT]{2}|AB|BB", other) for other in others)
+            fits_in = not genotypes and all(re.fullmatch(r"[A-Z]{2,5}", other) for other in others)
+        if fits_in and not (declared or keep):
+            raise InputError(
+                f"{self.where} holds {word!r} beside {listing(others, 3)}. If it is a gap, declare "
+                f'it with missing={[word]}, and if not, declare the column "categorical".'
+            )
+        return fits_in or keep
+
+    def read(
+        self, missing: Collection[str], decimal: str, categories: Categories | None
+    ) -> tuple[Floats, Counter[str]]:
+        """Return numbers, or positions among `categories`, and the words that were gaps."""
+        given = [k for k in self._given(missing) if self._sizes[k]]
+        found = self._positions(given, categories) if categories else self._numbers(given, decimal)
+        lookup, gaps = np.full(len(self._values) + 1, np.nan), Counter[str]()
+        lookup[list(found)] = list(found.values())
+        for k in np.flatnonzero(np.isnan(lookup[:-1]) & (self._sizes > 0)):
+            gaps[self._texts[k]] += int(self._sizes[k])
+        del gaps[""]
+        return lookup[self._rows], gaps
+
+    def _positions(self, given: list[int], categories: Categories) -> dict[int, float]:
+        levels = {level_key(level): float(k) for k, level in enumerate(categories.levels)}
+        found = {k: levels[key] for k in given if (key := level_key(self._texts[k])) in levels}
+        unseen = [k for k in given if k not in found and self._folded[k] not in _GAP_WORDS]
+        if unseen:
+            raise InputError(
+                f"{self.where} has the level(s) {listing(self._texts[k] for k in unseen)}, but the "
+                f"model was fitted with {listing(categories.levels)}. Use those, or leave the "
+                "cells empty."
+            )
+        return found
+
+    def _numbers(self, given: list[int], decimal: str) -> dict[int, float]:
+        codes = {k: getattr(self._values[k], "code", self._values[k]) for k in given}
+        cells = {k: code for k, code in codes.items() if fold(code) not in _NOT_NUMBERS}
+        numbers = parse_numbers(list(cells.values()), self.where, decimal)
+        unsure = [self._texts[k] for k, code in codes.items() if fold(code) in _NOTHING]
+        if unsure and min(numbers, default=0) > 0:
+            raise InputError(
+                f"{self.where} holds {unsure[0]!r}, which could be a gap or a value below all the "
+                f"others. Write its number, or declare it with missing={unsure[:1]}."
+            )
+        return dict(zip(cells, numbers, strict=True))

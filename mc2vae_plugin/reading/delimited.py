@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,16 +20,14 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.reading.grid import HEAD_COLUMNS, Grid
 from mc2vae_plugin.reading.numbers import decimal_mark
 from mc2vae_plugin.reading.table import GLANCE, Table
-from mc2vae_plugin.reading.text import read_text
 
 #: Cells that are packed and converted at a time, so that they stay in the processor's cache.
 _BATCH = 1 << 15
 
 
-def read_delimited(path: Path, ids: Sequence[object]) -> Table:
+def read_delimited(text: str, name: str, ids: Sequence[object]) -> Table:
     """Return the table in a text file. Ids stay text, so that leading zeros survive."""
-    name = path.name
-    separator, rows, lines, filled = _split(_lines(read_text(path)), name)
+    separator, rows, lines, filled = _split(_lines(text), name)
     grid = Grid(lambda i: [cell.strip() for cell in rows[i].as_py()], filled, name)
     lengths, at = pc.list_value_length(rows).to_numpy(), np.arange(len(rows))
     body = (at >= grid.start) & (at < grid.stop)
@@ -39,12 +36,12 @@ def read_delimited(path: Path, ids: Sequence[object]) -> Table:
     body &= (lengths > 0) | ((width == 1) & (at < at[filled][-1]))
     decimal = decimal_mark(cell for row in grid.head for cell in row[:HEAD_COLUMNS])
     decimal = decimal or ("?" if separator == ";" else "")
-    cells, text = _Cells(rows, body, ~filled, decimal), grid.id_columns(ids)
+    cells, keys = _Cells(rows, body, ~filled, decimal), grid.id_columns(ids)
     # Columns that start with a word go alone, since one word fails a whole group.
     words = (j for row in grid.head[:1] for j, cell in enumerate(row[:width]) if cell[:1].isalpha())
-    alone = [j for j in words if j not in text]
-    groups = [np.delete(np.arange(width), text + alone), *(np.array([j]) for j in alone)]
-    parts = [*map(cells.text, text), *(part for group in groups for part in cells.typed(group))]
+    alone = [j for j in words if j not in keys]
+    groups = [np.delete(np.arange(width), keys + alone), *(np.array([j]) for j in alone)]
+    parts = [*map(cells.text, keys), *(part for group in groups for part in cells.typed(group))]
     return grid.table(pd.concat(parts, axis=1).sort_index(axis=1), ~filled[body], decimal)
 
 
@@ -137,7 +134,7 @@ class _Cells:
         return pd.DataFrame({column: cells.to_numpy()})
 
     def typed(self, columns: Ints) -> list[pd.DataFrame]:
-        """Return columns as numbers, and as text those that `read_column` must look at."""
+        """Return columns as numbers, and as text those that `Cells` must look at."""
         for kind in (pa.float64(), pa.bool_()) if len(columns) == 1 else (pa.float64(),):
             with suppress(pa.ArrowInvalid):
                 batches = self._take(columns, ["", "NA", "NaN", "N/A", "#N/A"])

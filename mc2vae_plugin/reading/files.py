@@ -1,19 +1,23 @@
 """Open a file of any supported kind. Each reader's libraries are imported when it is used."""
 
+import gzip
 import importlib
 import zipfile
 import zlib
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mc2vae_plugin.errors import InputError, MissingExtraError
+from mc2vae_plugin.limits import MAX_TEXT_BYTES, refuse_above
 from mc2vae_plugin.reading.table import SMALL_CELLS
 
 _UNSUPPORTED = ("pkl", "pickle", "json", "h5", "rds", "rdata", "mat", "zip")
+_PIECE = 1 << 22
 
 
 def read_file(path: Path, ids: Sequence[object]) -> Any:
@@ -61,7 +65,22 @@ def _read(path: Path, kind: str, ids: Sequence[object]) -> Any:
         return read_npy(path) if kind == "npy" else read_parquet(path)
     from mc2vae_plugin.reading.delimited import read_delimited
 
-    return read_delimited(path, ids)
+    return read_delimited(read_text(path), path.name, ids)
+
+
+def read_text(path: Path) -> str:
+    """Return a file's text, be it UTF-8, UTF-16 or Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        # In pieces, as one bounded read would reserve the whole limit however small the file.
+        raw = b"".join(islice(iter(lambda: file.read(_PIECE), b""), MAX_TEXT_BYTES // _PIECE + 1))
+    size, remedy = max(len(raw), path.stat().st_size), "Save it as Parquet, which is streamed."
+    refuse_above(MAX_TEXT_BYTES, size, f"bytes of text in {str(path)!r}", remedy)
+    text = raw and UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    if text and "\0" in text:
+        raise ValueError("it holds bytes that are not text in UTF-8, UTF-16 or Windows-1252")
+    return (text or "").rstrip("\x1a")
 
 
 def _require(library: str, extra: str, path: Path) -> Any:

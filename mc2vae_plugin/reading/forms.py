@@ -69,10 +69,11 @@ def _as_table(data: Any, name: str) -> Table:
     if isinstance(data, pd.Series):
         data = data.to_frame(name if data.name is None else data.name)
     if isinstance(data, pd.DataFrame):
-        return Table(data)
+        return Table(data, data.index)
     if hasattr(data, "obs_names") and hasattr(data, "X"):  # AnnData
         table = _as_table(data.X, name)
-        table.index, table.obs = pd.Index(data.obs_names), getattr(data, "obs", None)
+        table.index = table.given_index = pd.Index(data.obs_names)
+        table.obs = getattr(data, "obs", None)
         if hasattr(data, "var_names"):
             table.labels, table.named = list(data.var_names), True
         return table
@@ -83,7 +84,8 @@ def _as_table(data: Any, name: str) -> Table:
         data = data.collect()
     if hasattr(data, "to_pandas"):  # polars, or Arrow, which may remember a frame's index
         saved = getattr(getattr(data, "schema", None), "pandas_metadata", None) or {}
-        return Table(pd.DataFrame(data.to_pandas()), bool(saved.get("index_columns")))
+        frame = pd.DataFrame(data.to_pandas())
+        return Table(frame, frame.index if saved.get("index_columns") else None)
     if hasattr(data, "tocsr"):  # SciPy
         return Table(data.tocsr())
     if hasattr(data, "detach"):  # torch, whose bfloat16 and float8 NumPy lacks
@@ -95,6 +97,9 @@ def _as_table(data: Any, name: str) -> Table:
 def _array_table(data: Any, name: str) -> Table:
     remedy = "Pass a table or an array with a row a subject, or a stack of images of real numbers."
     try:
+        if isinstance(data, Mapping):  # of columns, which have an index only if one is a Series
+            frame, indexed = pd.DataFrame(data), any(hasattr(x, "loc") for x in data.values())
+            return Table(frame, frame.index if indexed else None)
         masked = isinstance(data, np.ma.MaskedArray)
         array = data.astype(float).filled(np.nan) if masked else np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -102,7 +107,7 @@ def _array_table(data: Any, name: str) -> Table:
     if array.dtype.kind in "biuf" and 1 <= array.ndim <= 4:
         return Table(array[:, None] if array.ndim == 1 else array)
     if array.ndim in (1, 2):
-        return Table(pd.DataFrame(array).infer_objects(), indexed=False)
+        return Table(pd.DataFrame(array).infer_objects())
     found = f"has {array.ndim} dimensions of {array.dtype}" if array.ndim else f"is {data!r:.60}"
     raise InputError(f"{name!r} {found}. {remedy}")
 

@@ -13,9 +13,8 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import Names
 from mc2vae_plugin.reading.cells import is_word
 from mc2vae_plugin.reading.numbers import is_number
-from mc2vae_plugin.reading.row_labels import is_id_name
 from mc2vae_plugin.reading.shapes import TOTAL
-from mc2vae_plugin.reading.table import GLANCE, Table
+from mc2vae_plugin.reading.table import GLANCE, Table, is_id_name
 
 #: The corner of a file in which its header and its decimal mark are looked for.
 HEAD_ROWS, HEAD_COLUMNS = 60, 200
@@ -70,7 +69,7 @@ class Grid:
         frame = frame.iloc[:, used] if len(used) < len(labels) else frame
         named = pd.Index([labels[j] for j in used], tupleize_cols=False)
         frame.columns = named if self.labels else pd.RangeIndex(len(used))
-        table = Table(frame, indexed=False)
+        table = Table(frame)
         table.blank_rows = np.flatnonzero(blank).tolist()
         table.decimal, table.notes = decimal, tuple(self._notes)
         return table

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import permutations
 
 import numpy as np
@@ -10,8 +10,7 @@ import pandas as pd
 
 from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.names import listing
-from mc2vae_plugin.reading.row_labels import is_id_name, is_saved_index
-from mc2vae_plugin.reading.table import GLANCE, Table
+from mc2vae_plugin.reading.table import GLANCE, Table, is_id_name, is_saved_index
 from mc2vae_plugin.spelling import fold
 
 TOTAL = re.compile(r"(?i)(.+ |sub-?)?totals?( .+)?:?")
@@ -37,6 +36,8 @@ _SUBJECT = re.compile(
 )
 #: A long table has few columns: the subject, the feature, the value, and some about them.
 _LONG_COLUMNS = 12
+#: Among so many rows, no common factor of two channels explains this share of all the variance.
+_CORNER, _LEVEL = 200, 0.75
 
 
 def without_summary_rows(name: str, table: Table) -> Table:
@@ -59,7 +60,8 @@ def without_summary_rows(name: str, table: Table) -> Table:
                 found[i] = texts[i]
     note = f"Skipped {len(found)} summary row(s) of {name!r}: {listing(found.values())}."
     table = table.without(list(found), note)
-    if table.index is None or indexes:
+    # A label with a digit is a subject's, and summary rows come last.
+    if table.index is None or (indexes and not re.search(r"\d", str(table.index[-1:].tolist()))):
         _refuse_unlabelled_summary(name, table)
     return table
 
@@ -94,7 +96,19 @@ def _refuse_unlabelled_summary(name: str, table: Table) -> None:
             )
 
 
-def refuse_matrix(name: str, table: Table) -> None:
+def refuse_other_shapes(tables: Mapping[str, Table], has_ids: bool, repeats: bool) -> None:
+    """Raise unless rows are subjects. The user may have said that they have ids, or repeat."""
+    for name, table in tables.items():
+        _refuse_matrix(name, table)
+        if not repeats:
+            _refuse_long_table(name, table)
+        if not has_ids:
+            # Were the columns subjects, all tables would share them.
+            shared = all(x in other.labels for x in table.labels[-1:] for other in tables.values())
+            _refuse_features_in_rows(name, table, shared)
+
+
+def _refuse_matrix(name: str, table: Table) -> None:
     """Raise if a table is square and symmetric, or one triangle of that."""
     columns = np.flatnonzero(table.numeric)[-table.length :]
     if table.length < 3 or not table.length <= table.numeric.sum() <= table.length + 1:
@@ -110,8 +124,8 @@ def refuse_matrix(name: str, table: Table) -> None:
         )
 
 
-def refuse_features_in_rows(name: str, table: Table) -> None:
-    """Raise if the rows are named as features are, or the columns as subjects are."""
+def _refuse_features_in_rows(name: str, table: Table, shared: bool) -> None:
+    """Raise if the rows are named or valued as features are, or the columns as subjects are."""
     if table.index is not None and table.labelled:
         title, first = table.index.name, table.index[:GLANCE].tolist()
     elif 0 in table.label_columns and len(table.labels) > 1:
@@ -119,10 +133,12 @@ def refuse_features_in_rows(name: str, table: Table) -> None:
     else:
         return
     words = all(isinstance(label, str) for label in first) and 2 * len(set(first)) > len(first)
+    if not words or is_id_name(title):
+        return
     columns = table.labels[-GLANCE:]
-    transposed = len(columns) == GLANCE and _all(_SUBJECT, columns) and not _all(_SUBJECT, first)
-    features = _FEATURE_NAME.fullmatch(fold(title)) or _all(_FEATURE, first) or transposed
-    if words and features and not is_id_name(title):
+    named = _FEATURE_NAME.fullmatch(fold(title)) or _all(_FEATURE, first)
+    unknown = len(columns) == GLANCE and table.named and not _all(_SUBJECT, first)
+    if named or (unknown and (_all(_SUBJECT, columns) or (shared and _rows_set_the_level(table)))):
         raise InputError(
             f"{name!r} seems to have features in rows ({listing(first, 3)}) and subjects in "
             f"columns ({listing(columns[-3:])}). Transpose it, as pandas does with .T. If the rows "
@@ -130,7 +146,16 @@ def refuse_features_in_rows(name: str, table: Table) -> None:
         )
 
 
-def refuse_long_table(name: str, table: Table) -> None:
+def _rows_set_the_level(table: Table) -> bool:
+    """Features differ in level, and subjects far less. Say whether rows and columns do so."""
+    columns = np.flatnonzero(table.numeric)[-GLANCE:]
+    ranks = pd.DataFrame(table.numbers(columns, slice(_CORNER))).stack().rank()
+    # The shares of the ranks' variance that lie between rows, and between columns.
+    rows, across = (ranks.groupby(level=k).transform("mean").var() for k in (0, 1))
+    return bool(len(columns) == GLANCE and rows > _LEVEL * ranks.var() and GLANCE * across < rows)
+
+
+def _refuse_long_table(name: str, table: Table) -> None:
     """Raise if each row is one value, found by a subject and the name of a feature."""
     if not 3 <= len(table.labels) <= _LONG_COLUMNS or table.numeric.all():
         return

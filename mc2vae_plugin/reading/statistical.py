@@ -33,7 +33,7 @@ def read_statistical(path: Path, kind: str, pyreadstat: Any) -> Table:
         if missing.any():
             gaps[name] = int(missing.sum())
         columns[name] = _labelled(values[~missing].infer_objects().reindex(frame.index), labels)
-    table = Table(pd.DataFrame(columns), indexed=False)
+    table = Table(pd.DataFrame(columns))
     if gaps:
         cells = f"{sum(gaps.values()):,} cell(s) of {listing(sorted(gaps))}"
         table.notes = (f"Read {cells} as missing, as {path.name!r} declares or labels them.",)

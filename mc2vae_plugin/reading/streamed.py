@@ -1,9 +1,8 @@
 """Parquet and NumPy files, which stay on disk if they are too large to load."""
 
-import tempfile
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
+import weakref
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -29,14 +28,15 @@ def read_npy(path: Path) -> Any:
 def read_parquet(path: Path) -> Table:
     """Return the table in a Parquet file, with the index that pandas may have saved there."""
     # Not pandas.read_parquet, whose scanner takes gigabytes for 30,000 short columns.
-    with pq.ParquetFile(path, pre_buffer=False) as file:
-        keys = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        # A range is kept in the metadata alone, and is stale once rows have been appended.
-        spans = [len(range(k["start"], k["stop"], k["step"])) for k in keys if isinstance(k, dict)]
-        keys = keys if spans in ([], [file.metadata.num_rows]) else []
-        if file.metadata.num_rows * file.metadata.num_columns > SMALL_CELLS:
-            return ParquetTable(path, file, keys)
-        return Table(file.read(use_threads=False).to_pandas(use_threads=False), bool(keys))
+    file = pq.ParquetFile(path, pre_buffer=False)
+    keys = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    # A range is kept in the metadata alone, and is stale once rows have been appended.
+    spans = [len(range(k["start"], k["stop"], k["step"])) for k in keys if isinstance(k, dict)]
+    keys = keys if spans in ([], [file.metadata.num_rows]) else []
+    if file.metadata.num_rows * file.metadata.num_columns > SMALL_CELLS:
+        return ParquetTable(file, keys)
+    frame = file.read(use_threads=False).to_pandas(use_threads=False)
+    return Table(frame, frame.index if keys else None)
 
 
 class NpyTable(Table):
@@ -71,56 +71,45 @@ class ParquetTable(Table):
     """A Parquet file, decoded one column of one row group at a time.
 
     Arrow holds over 2 MB of buffers for each column that is being decoded, however small the
-    batch. So `stream` passes each row group through an unnamed temporary file instead.
+    batch. So each column's current row group waits in an unnamed temporary file instead.
     """
 
     sequential = True
 
-    def __init__(self, path: Path, file: Any, keys: list[Any]) -> None:
+    def __init__(self, file: Any, keys: list[Any]) -> None:
         empty = file.schema_arrow.empty_table().to_pandas(ignore_metadata=True)
-        super().__init__(empty.drop(columns=[key for key in keys if isinstance(key, str)]))
-        self._path, self._metadata = path, file.metadata
-        self.frame, self.length = None, file.metadata.num_rows
+        index = file.read([], use_pandas_metadata=True).to_pandas().index if keys else None
+        super().__init__(empty.drop(columns=[key for key in keys if isinstance(key, str)]), index)
+        self._file, self.frame, self.length = file, None, file.metadata.num_rows
         refuse_above(MAX_SUBJECTS, self.length, "rows", "Pass a random sample of the subjects.")
-        self.index = file.read([], use_pandas_metadata=True).to_pandas().index if keys else None
         sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
-        #: Each row group's first row, and the one after its last.
-        self._groups = list(pairwise(accumulate(sizes, initial=0)))
-
-    def _open(self) -> Any:
-        return pq.ParquetFile(self._path, metadata=self._metadata, pre_buffer=False)
-
-    def _decode(self, file: Any, group: int, position: int) -> Numbers:
-        cells = file.read_row_group(group, [self.labels[position]], use_threads=False).column(0)
-        return np.asarray(cells.to_numpy(), dtype=float)
+        self._starts, self._tallest = np.cumsum([0, *sizes]), max(sizes)
+        self._waiting: dict[int, int] = {}
+        self._scratch = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._scratch.close)
 
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
-        wanted = np.arange(self.length)[rows]
-        numbers = np.empty((len(columns), len(wanted)))
-        with self._open() as file:
-            for group, (start, stop) in enumerate(self._groups):
-                inside = np.flatnonzero((wanted >= start) & (wanted < stop))
-                for k, j in enumerate(columns if len(inside) else ()):
-                    numbers[k, inside] = self._decode(file, group, j)[wanted[inside] - start]
+        """The `rows` must ascend. Only a batch, which is a slice, has a next one to wait for."""
+        wanted = np.arange(*rows.indices(self.length)) if isinstance(rows, slice) else rows
+        numbers, cuts = np.empty((len(columns), len(wanted))), wanted.searchsorted(self._starts)
+        for group in np.flatnonzero(np.diff(cuts)).tolist():
+            inside = slice(cuts[group], cuts[group + 1])
+            at = wanted[inside] - self._starts[group]
+            for j, part in zip(columns.tolist(), numbers[:, inside], strict=True):
+                if not isinstance(rows, slice):
+                    part[:] = self._decode(group, j)[at]
+                    continue
+                if self._waiting.get(j) != group:
+                    self._scratch.seek(8 * j * self._tallest)
+                    self._scratch.write(self._decode(group, j).data)
+                    self._waiting[j] = group
+                self._scratch.seek(8 * (j * self._tallest + int(at[0])))
+                self._scratch.readinto(part.data)
         return numbers.T
 
-    def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
-        with self._open() as file, tempfile.TemporaryFile() as scratch:
-            for group, (start, stop) in enumerate(self._groups):
-                scratch.seek(0)
-                for j in columns:
-                    scratch.write(self._decode(file, group, j).data)
-                # A chunk starts at each multiple of `size`, and may span row groups.
-                cuts = range(start - start % size + size, stop, size)
-                for low, high in pairwise(sorted({start, *cuts, stop})):
-                    if low % size == 0:
-                        chunk = np.empty((len(columns), min(size, self.length - low)))
-                    for k, row in enumerate(chunk):
-                        scratch.seek((k * (stop - start) + low - start) * chunk.itemsize)
-                        scratch.readinto(row[low % size :][: high - low].data)
-                    if high % size == 0 or high == self.length:
-                        yield chunk.T
+    def _decode(self, group: int, position: int) -> Numbers:
+        cells = self._file.read_row_group(group, [self.labels[position]], use_threads=False)
+        return np.asarray(cells.column(0).to_numpy(), dtype=float)
 
     def column(self, position: int) -> "pd.Series[Any]":
-        with self._open() as file:
-            return pd.Series(file.read([self.labels[position]]).column(0).to_pandas())
+        return pd.Series(self._file.read([self.labels[position]]).column(0).to_pandas())

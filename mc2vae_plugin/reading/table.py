@@ -1,7 +1,8 @@
 """One table of input, whose cells are read on demand and never changed."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeGuard
 
@@ -10,11 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mc2vae_plugin.arrays import Ints
-from mc2vae_plugin.limits import MAX_COLUMNS, MAX_SUBJECTS, refuse_above
+from mc2vae_plugin.limits import MAX_CELLS, MAX_COLUMNS, MAX_SUBJECTS, refuse_above
 from mc2vae_plugin.names import Names
 from mc2vae_plugin.reading.cells import is_single
-from mc2vae_plugin.reading.row_labels import ROW_LABELS, is_id_name
-from mc2vae_plugin.spelling import suggestion
+from mc2vae_plugin.spelling import fold, suggestion
 
 Rows: TypeAlias = Ints | slice
 #: Numbers of any type and memory order, perhaps a view of the caller's data.
@@ -25,52 +25,64 @@ SMALL_CELLS = 25_000_000
 #: The first rows of a column, from which its kind is told.
 GLANCE = 20
 
+_UNIT = (
+    r"subject|subj|patient|pat|pt|participant|person|sample|record|respondent|case|child|donor"
+    r"|individual|animal|mouse|student|pupil|user"
+)
+_ID_NAME = (
+    rf"(({_UNIT})[ _.-]?)?id|({_UNIT})[ _.-]?(no|nr|num|number|code)\.?"
+    r"|subject|patient|participant|respondent|rid|eid|usubjid|seqn|mrn"
+)
+#: What pandas, R and spreadsheets call a column of row labels that was saved with the table.
+_SAVED_INDEX = r"|#|unnamed: \d+|index|__index_level_\d+__|\.\.\.1"
+#: These name the subjects only if no value repeats: `scan_id` does, and `site_id` does not.
+_MAYBE_ID = (
+    r".+[ _.-]id|(?-i:.*[a-z]I[Dd])|[psi]id|nr|sample|(study|serial)[ _.-]?(id|no|nr|number)"
+)
+#: Fully matches the label of any such column.
+ROW_LABELS = re.compile(rf"(?i)\s*({_ID_NAME}|{_MAYBE_ID}|{_SAVED_INDEX})\s*")
+
 
 class Table:
     """Columns with a row a subject: a DataFrame, a dense or sparse array, or a stack of images."""
 
-    #: The columns that `index` was taken from, and whether it is (id, time).
-    keys: tuple[int, ...] = ()
+    #: Whether `index` is (id, time).
     timed = False
     #: What an AnnData knows of its rows.
     obs: pd.DataFrame | None = None
     #: The channel that this table is one of several parts of.
     channel: str | None = None
-    #: True if reaching any row costs a pass over the whole table.
+    #: True if rows can be reached cheaply only in their own order.
     sequential = False
     #: A file's decimal mark (see `parse_numbers`), its empty rows, and what was skipped in it.
     decimal = ""
     blank_rows: Sequence[int] = ()
     notes: tuple[str, ...] = ()
 
-    def __init__(self, cells: Any, indexed: bool = True) -> None:
+    def __init__(self, cells: Any, index: pd.Index | None = None) -> None:
         self.length, width = int(cells.shape[0]), math.prod(cells.shape[1:])
         refuse_above(MAX_SUBJECTS, self.length, "rows", "Pass a random sample of the subjects.")
         refuse_above(MAX_COLUMNS, width, "columns", "Keep the most variable columns.")
+        #: The rows' labels as they came, and as they are joined on. None leaves only positions.
+        self.given_index = self.index = index
+        #: The columns that no channel may take, with what uses each.
+        self.taken: dict[int, str] = {}
         self.frame = frame = cells if isinstance(cells, pd.DataFrame) else None
-        #: The subjects' labels, or None if rows can only be matched by position.
-        self.index = frame.index if frame is not None and indexed else None
         #: False if the labels are mere positions.
         self.named = frame is not None and not is_default(frame.columns)
         self.sparse = frame is None and getattr(cells, "format", None) == "csr"
         self.image_shape = tuple(cells.shape[1:]) if len(cells.shape) > 2 else None
-        self.labels: Sequence[Hashable] = range(width)
-        self._cells, self.numeric = cells, np.broadcast_to(True, width)
-        if frame is not None:
-            # Beside two-level labels, pandas files a plain column under (name, "").
-            self.labels = [x[0] if is_pair(x) and x[1] == "" else x for x in frame.columns.tolist()]
-            self.numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
-            if frame.size <= SMALL_CELLS and self.numeric.all():
-                self._cells = frame.to_numpy(float)
+        self.labels: Sequence[Hashable] = range(width) if frame is None else frame.columns.tolist()
+        self.dtypes: list[Any] = [cells.dtype] * width if frame is None else frame.dtypes.tolist()
+        self._cells, self.numeric = cells, np.array([x.kind in "biuf" for x in self.dtypes], bool)
+        if frame is not None and frame.columns.nlevels > 1:  # a plain column is under (name, "")
+            self.labels = [x[0] if is_pair(x) and x[1] == "" else x for x in self.labels]
+        if frame is not None and frame.size <= SMALL_CELLS and self.numeric.all():
+            self._cells = frame.to_numpy(float)
 
     def numbers(self, columns: Ints, rows: Rows) -> Numbers:
         """Return some rows of numeric columns."""
         return pick(self._cells, columns, rows)
-
-    def stream(self, columns: Ints, size: int) -> Iterator[Numbers]:
-        """Yield all rows of numeric columns, `size` at a time."""
-        for start in range(0, self.length, size):
-            yield self.numbers(columns, slice(start, start + size))
 
     def column(self, position: int) -> "pd.Series[Any]":
         """Return one whole column, of any type."""
@@ -78,25 +90,28 @@ class Table:
             return self.frame.iloc[:, position]
         return pd.Series(self.numbers(np.array([position]), slice(None))[:, 0])
 
-    def dtypes(self, columns: Ints) -> list[Any]:
-        """Return the types of some columns."""
-        if self.frame is not None:
-            return self.frame.dtypes.iloc[columns].tolist()
-        return [self.numbers(columns[self.numeric[columns]], slice(1)).dtype] * len(columns)
+    def in_memory(self, columns: Ints) -> "tuple[Table, Ints]":
+        """Return a table with some numeric columns, whose rows are cheap to reach, and those."""
+        if not self.sequential:
+            return self, columns
+        cells = self.length * len(columns)
+        refuse_above(MAX_CELLS, cells, "cells to reorder", "Sort the files alike by id.")
+        return Table(self.numbers(columns, np.arange(self.length))), np.arange(len(columns))
 
     @cached_property
     def names(self) -> Names:
         """Looks up columns by name."""
         return Names(self.labels)
 
-    def lookup(self, name: object) -> "tuple[pd.Series[Any], tuple[int, ...]] | None":
-        """Return a column, a level of the index or a column of `obs`, and the columns it takes."""
+    def lookup(self, name: object) -> "pd.Series[Any] | None":
+        """Return a column, a level of the index or a column of `obs`."""
         if found := self.names.find(name):
-            return pd.Series(self.column(found[0]), name=self.labels[found[0]]), (found[0],)
-        levels = self.index.to_frame() if self.index is not None and any(self.index.names) else None
+            return pd.Series(self.column(found[0]).array, name=self.labels[found[0]])
+        index = self.given_index
+        levels = index.to_frame() if index is not None and any(index.names) else None
         for frame in (levels, self.obs):
             if frame is not None and (found := Names(list(frame)).find(name)):
-                return frame.iloc[:, found[0]], ()
+                return frame.iloc[:, found[0]].reset_index(drop=True)
         return None
 
     def without(self, rows: Sequence[int], note: str) -> "Table":
@@ -104,7 +119,7 @@ class Table:
         if self.frame is None or not rows:
             return self
         kept = np.delete(np.arange(self.length), rows)
-        table = Table(self.frame.iloc[kept], self.index is not None)
+        table = Table(self.frame.iloc[kept], None if self.index is None else self.index[kept])
         table.blank_rows = np.flatnonzero(np.isin(kept, self.blank_rows)).tolist()
         table.decimal, table.channel, table.notes = self.decimal, self.channel, (*self.notes, note)
         return table
@@ -123,25 +138,23 @@ class Table:
     @cached_property
     def label_columns(self) -> dict[int, list[Any]]:
         """The first cells of the columns that could label rows: words or whole numbers."""
-        if not self.named:
-            return {}
         # Ids are kept near either end. In a sequential file, each column costs a decoding.
-        edge, outer = 10 if self.sequential else 100, np.arange(len(self.labels))
+        edge, outer = 10 if self.sequential else 100, np.arange(len(self.labels) * self.named)
         outer = outer[(outer < edge) | (outer >= len(outer) - edge)]
         numeric, text = outer[self.numeric[outer]], outer[~self.numeric[outer]]
         heads = {j: self.column(j).dropna().iloc[:GLANCE].tolist() for j in text.tolist()}
         heads = {j: head for j, head in heads.items() if all(map(is_single, head))}
-        if len(numeric):
+        if len(numeric) and self.length:
             cells = self.numbers(numeric, slice(GLANCE)).T.astype(float)
             whole = ~(cells > np.floor(cells)).any(axis=1)
             heads |= zip(numeric[whole].tolist(), cells[whole].tolist(), strict=True)
         return dict(sorted(heads.items()))
 
     @cached_property
-    def row_labels(self) -> set[int]:
+    def row_labels(self) -> list[int]:
         """The columns that, by their names, label the rows and measure nothing."""
         named = (j for j in self.label_columns if ROW_LABELS.fullmatch(str(self.labels[j])))
-        return {j for j in named if is_id_name(self.labels[j]) or self.distinct(j)}
+        return [j for j in named if is_id_name(self.labels[j]) or self.distinct(j)]
 
     def distinct(self, position: int, share: float = 1) -> bool:
         """Say whether one of the `label_columns` has this share of as many values as cells."""
@@ -151,10 +164,25 @@ class Table:
         values = self.column(position)
         return values.nunique() >= share * values.count() > 0
 
+    @property
+    def free(self) -> Ints:
+        """The columns that are neither taken nor labels for the rows."""
+        return np.delete(np.arange(len(self.labels)), [*self.row_labels, *self.taken])
 
-def nearest(name: object, tables: Mapping[str, Table]) -> str:
+
+def nearest(name: object, tables: Iterable[Table]) -> str:
     """Return sentences that offer the tables' columns in place of a name that they lack."""
-    return suggestion(name, (label for table in tables.values() for label in table.labels))
+    return suggestion(name, (label for table in tables for label in table.labels))
+
+
+def is_id_name(label: object) -> bool:
+    """Say whether a label is a usual name for the subjects' ids."""
+    return bool(re.fullmatch(_ID_NAME, fold(label)))
+
+
+def is_saved_index(label: object) -> bool:
+    """Say whether a label is what a table's own row labels get when it is saved."""
+    return bool(re.fullmatch(_SAVED_INDEX, fold(label)))
 
 
 def is_pair(label: Hashable) -> TypeGuard[tuple[Hashable, Hashable]]:

@@ -55,10 +55,10 @@ def _table(rows: list[list[Any]], name: str, ids: Sequence[object]) -> Table:
     frame = pd.DataFrame(cells).infer_objects()
     for j in grid.id_columns(ids):
         frame[j] = frame[j].map(cell_text, na_action="ignore")
-    decimal = decimal_mark(x for x in cells[:GLANCE].flat if isinstance(x, str))
+    decimal = decimal_mark(cells[:GLANCE].flat)
     return grid.table(frame, ~filled[grid.start : grid.stop], decimal)
 
 
 def _has_numbers(table: Table) -> bool:
     cells = (table.column(j).dropna().iloc[:GLANCE] for j in range(len(table.labels)))
-    return any(is_number(str(cell)) for column in cells for cell in column)
+    return any(is_number(cell) for column in cells for cell in column)

@@ -36,6 +36,7 @@ def treat(values, **options):
         (np.array([0, 1, 3, 9] * 500), []),
         (np.repeat([0, 1, 2, 3, 4, 9], [1500, 400, 80, 16, 3, 1]), []),
         (np.arange(N) % 9 + 1, []),
+        (np.array([1, 2, 3, 4, 6, 7] * 300), []),
         (np.arange(N) % 7 - 3, []),
         (np.arange(N) % 400 - 200, []),
     ],
@@ -126,3 +127,39 @@ def test_subjects_without_symptoms_are_not_filled_in(rng):
     x = (rng.normal(size=(600, 1)) + rng.normal(0, 0.7, (600, 9)) - 0.5).round().clip(0, 3)
     assert (x == 0).all(axis=1).mean() > 0.2
     assert not np.isnan(treat(x)[0]).any()
+
+
+def ratings(rng, top, n=600):
+    x = 0.8 * rng.normal(size=(n, 1)) + 0.6 * rng.normal(size=(n, 6))
+    return ((top + 1) / 2 + top / 4 * x * [1, 1, -1, 1, 1, 1]).round().clip(1, top)
+
+
+@pytest.mark.parametrize(("top", "code"), [(4, 6), (4, 66), (5, 66), (5, 96)])
+def test_sixes_above_a_gap_are_codes(top, code, rng):
+    items, coded = ratings(rng, top), rng.random((600, 6)) < 0.05
+    assert_array_equal(np.isnan(treat(np.where(coded, code, items))[0]), coded)
+
+
+@pytest.mark.parametrize("columns", [[2], range(6)])
+@pytest.mark.parametrize("top", [5, 7])
+def test_a_code_next_to_the_scale_shows_in_who_has_it(top, columns, rng):
+    items = ratings(rng, top)
+    coded = (rng.random((600, 6)) < 0.05) & np.isin(range(6), columns)
+    with pytest.raises(InputError, match=f"is {top + 1} in .* code for a gap"):
+        treat(np.where(coded, top + 1, items))
+    z, *_ = treat(np.where(coded, top + 1, items), missing={"x": [top + 1]})
+    assert_array_equal(np.isnan(z), coded)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_real_top_level_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    related, unrelated = ratings(rng, 7), rng.integers(1, 8, (600, 30))
+    longer = np.c_[related[:, :5].clip(1, 5), related[:, 5].clip(1, 6)]
+    for items in (related, unrelated, longer):
+        assert not np.isnan(treat(items)[0]).any()
+
+
+def test_a_channel_that_is_all_zeros_and_gaps_has_no_usable_column():
+    with pytest.raises(InputError, match="no usable column"):
+        treat(np.repeat([[0, 0], [np.nan, np.nan]], 30, axis=0))

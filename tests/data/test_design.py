@@ -132,7 +132,7 @@ def test_visits_have_a_subject_and_a_time(times, expected, as_column, parts):
         ({"conditions": "arm", "targets": {"a": "mir"}}, "Unknown channel 'mir' in targets="),
         ({"time": "w"}, "needs id="),
         ({"id": "family", "time": np.ones(60)}, "one id and time"),
-        ({"sample_weight": "mri_1"}, "used twice, by the ids or the design"),
+        ({"sample_weight": "mri_1"}, "used twice, by the design"),
     ],
 )
 def test_a_bad_design_gets_one_clear_error(options, message, whole):

@@ -8,13 +8,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
-from mc2vae_plugin.reading.cells import read_column
+from mc2vae_plugin.reading.cells import Cells
 
 GLOBS = {"mri": "mri_*", "pet": "pet_*"}
 
 
-def read(cells, decimal="", categorical=None, missing=()):
-    return read_column(pd.Series(cells), "It", missing, decimal, categorical)
+def read(values, decimal="", categorical=False, missing=()):
+    cells = Cells(pd.Series(values), "It")
+    categories = cells.categories(missing, categorical, covariate=False)
+    return cells.read(missing, decimal, categories)[0], categories
 
 
 @pytest.mark.parametrize("levels", [["AS", "EU", "NA"], ["Asia", "Europe", "NA"], ["null", "wild"]])
@@ -31,6 +33,11 @@ def test_a_covariate_keeps_a_category_that_looks_like_a_gap(levels, table, tmp_p
 @pytest.mark.parametrize("others", [["yes", "no"], ["never", "former"], ["AG", "GG"], ["1", "2"]])
 def test_na_is_a_gap_beside_cells_of_another_kind(others):
     assert np.isnan(read([*others, "NA"])[0]).tolist() == [False, False, True]
+
+
+def test_a_full_stop_or_wide_characters_make_no_other_value():
+    assert read(["Lyon", "lyon.", "\uff2cyon", "Oslo"])[0].tolist() == [0, 0, 0, 1]
+    assert read(["\uff13\uff0e\uff15", "2"])[0].tolist() == [3.5, 2]
 
 
 def test_words_that_were_read_as_gaps_are_counted(table):

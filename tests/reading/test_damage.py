@@ -147,6 +147,10 @@ SHAPES = {
     ),
     "gene names": (lambda t, rng: square(rng, "x{}", "ENSG00{}"), "features in rows"),
     "sample names": (lambda t, rng: square(rng, "GSM{}", "TP{}"), "features in rows"),
+    "levels": (
+        lambda t, rng: square(rng, "x{}", "y{}").add(rng.normal(8, 3, 30), axis=0),
+        "features in rows",
+    ),
     "long": (
         lambda t, rng: t.iloc[:, :6].reset_index(names="nr").melt("nr", var_name="k"),
         "pivot.index='nr', columns='k', values='value'",
@@ -173,6 +177,18 @@ def test_a_square_table_and_declared_genes_are_subjects(rng):
     assert len(read_study(frame, channels)[0]) == 30
     genes = square(rng, "x{}", "TP{}").rename_axis("gene")
     assert len(read_study(genes, channels, id="gene")[0]) == 30
+
+
+def test_precise_columns_are_not_taken_for_subjects(rng):
+    level = rng.normal(0, 3, 30)
+    replicates = square(rng, "x{}", "y{}").add(level, axis=0)
+    for data in (
+        {"a": replicates, "b": square(rng, "z{}", "y{}").add(level, axis=0)},
+        replicates + rng.normal(0, 2, 30),
+        replicates.rename(index=lambda name: name.replace("y", "S")),
+    ):
+        channels = None if isinstance(data, dict) else {"a": "x1*", "b": "x2*"}
+        assert len(read_study(data, channels)[0]) == 30
 
 
 def test_notes_name_a_file_without_its_folder(table, tmp_path):

@@ -199,6 +199,20 @@ def test_a_large_study_streams_every_row_on_the_samples_scale(kind, rng, tmp_pat
     assert np.isin(cohort.sample.channels["b"].round(9), streamed_rows.round(9)).all()
 
 
+def test_streamed_files_join_in_any_order_and_any_number_of_times(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(streamed, "SMALL_CELLS", 0)
+    monkeypatch.setattr(assembly, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(assembly, "_BATCH_CELLS", 1)
+    whole = pd.concat([table] * 3, ignore_index=True).reset_index(names="id")
+    whole.filter(regex="id|mri|site").to_parquet(tmp_path / "mri.parquet", row_group_size=50)
+    whole.filter(regex="id|pet")[:9:-1].to_parquet(tmp_path / "pet.parquet", row_group_size=70)
+    cohort, schema = read_study(sorted(tmp_path.iterdir()), covariates=["site"])
+    whole.loc[:9, "pet_1":"pet_3"] = np.nan
+    for name in ("mri", "pet", "mri"):
+        values = np.vstack([batch.channels[name] for batch in cohort.batches()])
+        assert_allclose(schema.restore(name, values), whole.filter(like=name))
+
+
 @pytest.mark.parametrize("small", [0, 10**6])
 def test_rows_appended_to_parquet_outgrow_its_saved_range(small, table, tmp_path, monkeypatch):
     monkeypatch.setattr(streamed, "SMALL_CELLS", small)

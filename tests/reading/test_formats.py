@@ -15,7 +15,7 @@ from mc2vae_plugin.data import assembly
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError, MissingExtraError
 from mc2vae_plugin.reading import files, forms
-from mc2vae_plugin.reading.cells import read_column
+from mc2vae_plugin.reading.cells import Cells
 from mc2vae_plugin.reading.files import read_file
 
 GLOBS = {"mri": "mri_*", "pet": "pet_*"}
@@ -49,11 +49,12 @@ def test_labels_and_declared_missing_values(kind, tmp_path):
     table = read_file(tmp_path / f"a.{kind}", [])
     assert_allclose(table.frame[["ends", "age"]].T, [[1, 4, 7, np.nan], [np.nan, 9, 61.5, 70]])
     assert "Read 3 cell(s)" in table.notes[0]
-    cells, found = read_column(table.column(0), "It", (), "", None)
+    often = Cells(table.column(0), "It")
+    found = often.categories((), False, False)
     assert (found.levels, found.ordered) == (("Never", "At times", "Daily"), True)
-    assert_allclose(cells, [2, 0, np.nan, 1])
-    assert read_column(table.column(0), "It", {"3"}, "", None)[1].levels == ("Never", "At times")
-    assert_allclose(read_column(table.column(0), "It", (), "", False)[0], [3, 1, np.nan, 2])
+    assert_allclose(often.read((), "", found)[0], [2, 0, np.nan, 1])
+    assert often.categories({"3"}, False, False).levels == ("Never", "At times")
+    assert_allclose(often.read((), "", None)[0], [3, 1, np.nan, 2])
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ FORMS = {
     "prefix": lambda t, p: (t.iloc[:, :6], "prefix"),
     "two levels": lambda t, p: (pd.concat(p, axis=1), None),
     "positions": lambda t, p: (t.iloc[:, :6].to_numpy(), {"a": range(3), "b": slice(3, 6)}),
+    "columns": lambda t, p: ({k: v.to_dict("list") for k, v in p.items()}, None),
     "polars": lambda t, p: (pl.from_pandas(t), GLOBS),
 }
 
@@ -168,6 +169,11 @@ BAD = {
     "column_types names 'ct'": lambda t, p: read_study(p, column_types={"ct": "log"}),
     "counts but holds negative": lambda t, p: read_study(p, column_types={"mri": "counts"}),
     "not understood": lambda t, p: read_study(t, "prefixes"),
+    "Two channels are named '1'": lambda t, p: read_study(t, {1: "mri_*", "1": "pet_*"}),
+    "lists column 'age' twice": lambda t, p: read_study(t, {**GLOBS, "c": ["age", "age"]}),
+    "'c' has no columns": lambda t, p: read_study(t, {**GLOBS, "c": []}),
+    "Several columns are named 'a'": lambda t, p: read_study(p["mri"].set_axis([*"aab"], axis=1)),
+    "not an array": lambda t, p: read_study(p, covariates={"age": [1, 2], "sex": [1]}),
     "complex": lambda t, p: read_study({**p, "c": np.ones(60) * 1j}),
     "5 dimensions": lambda t, p: read_study({**p, "c": np.ones((60, 1, 1, 1, 1))}),
     "900,000,000 sparse cells": lambda t, p: read_study(

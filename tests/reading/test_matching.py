@@ -1,6 +1,7 @@
 """A channel's columns are found in several tables, and again in new data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -38,3 +39,22 @@ def test_a_model_of_arrays_takes_named_columns_only_in_an_evident_order(parts):
     for pet in (parts["pet"].iloc[:, ::-1], parts["pet"].set_axis(["il6", "crp", "tnf"], axis=1)):
         with pytest.raises(InputError, match="fitted on an array"):
             schema.prepare({"pet": pet})
+
+
+def test_free_text_comes_back_with_its_subject(parts):
+    remarks = [f"seen on day {k}" for k in range(60)]
+    data = {**parts, "pet": parts["pet"].assign(remark=remarks)[::-1]}
+    cohort, schema = read_study(data)
+    assert cohort.channels[1].columns == ("pet_1", "pet_2", "pet_3")
+    assert schema.prepare(data).original("pet")["remark"].tolist() == remarks
+
+
+@pytest.mark.parametrize("channels", [None, {"mri": "mri", "pet": ["pet_1", "pet_2", "pet_3"]}])
+def test_either_of_two_levels_names_a_column(channels, parts):
+    data = pd.concat(parts, axis=1)
+    schema = read_study(data, channels)[1]
+    assert_allclose(schema.prepare(data.iloc[:, ::-1]).original("pet"), parts["pet"])
+
+
+def test_a_prefix_that_all_columns_share_separates_nothing(table):
+    assert read_study(table.iloc[:, :6].add_prefix("q_"), "prefix")[0].names == ("q_mri", "q_pet")

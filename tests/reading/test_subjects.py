@@ -6,9 +6,6 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from mc2vae_plugin.data.declarations import Declared
-from mc2vae_plugin.data.grouping import find_covariates, select_rest
-from mc2vae_plugin.data.layout import AlignedColumns, open_input
 from mc2vae_plugin.data.study import read_study
 from mc2vae_plugin.errors import InputError
 
@@ -133,31 +130,31 @@ def test_sites_diagnoses_and_declared_columns_may_repeat(table):
     data = table.assign(site_id=TWICE, patient=TWICE % 2, animal=TWICE % 3, rater_id=TWICE)
     assert len(read_study(data, GLOBS, covariates=["rater_id"])[0]) == 60
     for frame in (table.assign(id=TWICE), table.assign(id=TWICE).set_index("id")):
-        (opened,) = open_input(frame, None, "id", groups="id").data.values()
-        assert opened.column(opened.names.find("id")[0]).tolist() == TWICE.tolist()
-        assert not opened.labelled
+        cohort, _ = read_study(frame, GLOBS, id="id", groups="id")
+        assert cohort.design.group.tolist() == TWICE.tolist()
+        assert cohort.index.tolist() == list(range(60))
 
 
-def aligned(data, covariates, **names):
-    tables = open_input(data, covariates, "id", **names)
-    known = find_covariates(tables.all, ["age"])[0] if covariates is not None else []
-    channels = {name: [select_rest(name, table)] for name, table in tables.data.items()}
-    return AlignedColumns(tables, channels, known)
-
-
-def test_visits_join_on_id_and_time_and_a_baseline_table_is_spread(parts, tmp_path):
+def test_visits_join_on_id_and_time_and_a_baseline_table_is_spread(parts, tmp_path, zscore):
     keys = {"id": TWICE, "visit": ["V2", "V10"] * 30}
     pet = parts["pet"].assign(**keys).assign(id=[f"{k:03}" for k in TWICE])
     files = save(tmp_path, mri=parts["mri"].assign(**keys)[:-1], pet=shuffled(pet[1:]))
     people = shuffled(pd.DataFrame({"id": range(30), "age": 50.0 + np.arange(30)}))
-    layout = aligned(files, people, time="visit")
-    index = layout.subjects.index
+    cohort, schema = read_study(files, covariates=people, id="id", time="visit")
+    index = cohort.index
     assert index.tolist() == list(zip(map(str, TWICE), keys["visit"], strict=True))
     assert index.names == ["id", "visit"]
     assert index.get_level_values(1).dtype == pd.CategoricalDtype(["V2", "V10"], ordered=True)
     expected = parts["pet"][1:].reindex(range(60))
-    assert_allclose(layout.block("pet", Declared()).take(slice(None)), expected)
-    assert_allclose(layout.block(None, Declared()).take(slice(None))[:, 0], 50 + TWICE)
+    assert_allclose(schema.prepare(files, people).original("pet"), expected)
+    assert_allclose(cohort.sample.covariates[:, 0], zscore(TWICE))
+
+
+def test_a_number_that_differs_between_all_subjects_names_no_groups(parts):
+    """Whatever is lasting in a subject would make each age look like a site of its own."""
+    visits = parts["mri"].assign(id=TWICE, visit=[1, 2] * 30, age=50 + TWICE)
+    visits.iloc[:, :3] += 9 * parts["pet"].to_numpy()[TWICE] * [1, 10, 900]
+    assert read_study(visits, covariates=["age"], id="id", time="visit")[0].covariates[0] == "age"
 
 
 @pytest.mark.parametrize(
@@ -171,7 +168,7 @@ def test_visits_join_on_id_and_time_and_a_baseline_table_is_spread(parts, tmp_pa
 def test_times_keep_their_type_and_order(times, expected, parts):
     long = parts["mri"].assign(id=TWICE, t=pd.Series(times).iloc[[1, 0] * 30].array)
     for frame in (long, long.set_index(["id", "t"]), long.set_index("id")):
-        index = aligned({"mri": frame}, None, time="t").subjects.index
+        index = read_study(frame, id="id", time="t")[0].index
         assert index.get_level_values("t").unique().sort_values().tolist() == list(expected)
         assert index.get_level_values("id").tolist() == TWICE.tolist()
 
@@ -182,4 +179,4 @@ def test_times_keep_their_type_and_order(times, expected, parts):
 )
 def test_faulty_times_are_refused(times, message, parts):
     with pytest.raises(InputError, match=message):
-        aligned({"mri": parts["mri"].assign(id=TWICE, t=times * 30)}, None, time="t")
+        read_study(parts["mri"].assign(id=TWICE, t=times * 30), id="id", time="t")

@@ -1,6 +1,5 @@
 """Find undeclared missing-value codes, such as -99 among ratings of 1 to 7."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,15 +7,15 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
-from mc2vae_plugin.reading.cells import Categories, cell_text, unanswered
+from mc2vae_plugin.reading.cells import cell_text
 
-_LONG = [int("9" * k + last) for k in range(1, 8) for last in "987"]
-_LONG += [int(digit * k) for k in range(2, 7) for digit in "87"]
+_LONG = [int("9" * k + last) for k in range(1, 8) for last in "9876"]
+_LONG += [int(digit * k) for k in range(2, 7) for digit in "876"]
 _LARGE = np.array([*_LONG, 99.9, 99.99, 999.9, 999.99, 9999.9])
 #: These stand for gaps whatever the column, if they lie apart from its other values.
 _CODES = np.r_[_LARGE, -_LARGE, -9:-6, -4:0]
 #: These do so only above a short scale.
-_DIGITS = (7, 8, 9)
+_DIGITS = (6, 7, 8, 9)
 #: These are looked for even between a column's real values.
 _HIDDEN = (-99.0, -999.0, -9999.0)
 #: A column with more distinct values than this is continuous.
@@ -27,6 +26,10 @@ _REPEATED = 3
 _ABRUPT = 10
 #: Below this share of a column, it hardly matters how a value is read.
 _RARE = 0.01
+#: An item's levels are placed by this many of the channel's columns.
+_ITEMS = 30
+#: Standard errors that show a level to be out of order, and if most items lack that level.
+_SURE, _LIKELY = 3.5, 2.0
 
 
 class Code(NamedTuple):
@@ -72,8 +75,11 @@ def find_codes(stats: ColumnStats, eligible: Bools, covariates: bool) -> list[Co
                 found.append(code._replace(certain=step > 3 * np.ptp(values)))
         levels = int(np.argmin(np.append(np.diff(values) == 1, False))) + 1
         scale = 1 < levels < len(values) and values[0] in (0, 1)
-        if scale and np.isin(values[levels:], _DIGITS).all():
+        # Levels that end in 6 and 7 have skipped one, as codes in a row go on to 8 or 9.
+        if scale and np.isin(values[levels:], _DIGITS).all() and values[-2:].tolist() != [6, 7]:
             above[j] = values[levels - 1], _listed(j, values[levels:], sizes[levels:])
+        elif levels == len(values) and not covariates and _breaks_order(stats, j, values[-1]):
+            found.append(Code(cell_text(values[-1]), j, int(sizes[-1]), certain=False))
     return found + (_above_scales(stats, above) if above and not covariates else [])
 
 
@@ -94,22 +100,20 @@ def _above_scales(stats: ColumnStats, above: Mapping[int, tuple[float, list[Code
     return found
 
 
-def unanswered_levels(categories: Mapping[int, Categories]) -> list[tuple[str, int]]:
-    """Return (level, column) for labels such as "Refused" that say that there is no answer.
+def _breaks_order(stats: ColumnStats, j: int, top: float) -> bool:
+    """Say whether the subjects at an item's top level are nearer the average than the level below.
 
-    Such a label is at an end of an ordered scale, or else recurs among a channel's columns.
+    They are placed by the channel's other columns, with weights from the item's lower levels.
     """
-    labels = {j: [cell_text(level) for level in c.levels] for j, c in categories.items()}
-    uses = Counter(text for texts in labels.values() for text in texts)
-    found = []
-    for j, texts in labels.items():
-        refusals = unanswered(texts)
-        real = [k for k, text in enumerate(texts) if text not in refusals]
-        for k, text in enumerate(texts if len(real) > 1 else ()):
-            at_end = not real[0] < k < real[-1]
-            if text in refusals and (at_end if categories[j].ordered else uses[text] > 1):
-                found.append((text, j))
-    return found
+    item, others = stats.x[:, j], stats.z[:, np.setdiff1d(np.arange(len(stats.low))[:_ITEMS], j)]
+    lower, below, at = item < top - 1, item == top - 1, item == top
+    if top not in _DIGITS or not lower.any():
+        return False
+    score = others @ ((item[lower] - item[lower].mean()) @ others[lower])
+    drop = score[below].mean() - score[at].mean()
+    error = score.std() * np.sqrt(1 / below.sum() + 1 / at.sum())
+    sure = _LIKELY if np.median(stats.high) == top - 1 else _SURE
+    return bool(drop > max(sure * error, score[below].mean() / 2))
 
 
 def zero_filled_rows(stats: ColumnStats) -> int:
@@ -126,7 +130,8 @@ def zero_filled_rows(stats: ColumnStats) -> int:
         return rows
     # Where 0 is the floor, as of a symptom scale, the others must lie 3 deviations above it.
     totals = np.nanmean(x[~filled & ~np.isnan(x).all(axis=1)], axis=1)
-    return rows if np.nanmin(stats.low) >= 0 and totals.mean() > 3 * totals.std() else 0
+    apart = len(totals) > 0 and np.nanmin(stats.low) >= 0 and totals.mean() > 3 * totals.std()
+    return rows if apart else 0
 
 
 def _listed(column: int, values: Floats, sizes: Ints) -> list[Code]:
@@ -159,7 +164,7 @@ def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints, recurs: boo
         return code <= -99 or code >= 999
     gap, step, span = abs(code - rest[0]), np.abs(np.diff(rest)).min(), np.ptp(rest)
     negative, repeated = code < 0 <= rest.min(), size >= _REPEATED
-    if abs(code) >= 77:
+    if abs(code) > 9:
         spread = np.sqrt(np.cov(rest, fweights=sizes))
         return bool(negative or gap > 3 * span or (repeated and gap > max(3 * step, 2 * spread)))
     # A short code is the only negative value, and either off the grid or beyond a clear void.

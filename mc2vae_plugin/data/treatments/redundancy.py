@@ -1,10 +1,11 @@
 """Find columns that are copies, or exact linear combinations, of others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr
+from scipy.linalg.lapack import dpotrf
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.treatments.statistics import ColumnStats
@@ -21,16 +22,6 @@ MAX_WIDTH = 2000
 
 
 @dataclass(frozen=True)
-class Relation:
-    """z[:, target] = z[:, sources] @ weights + offset, on standardised columns."""
-
-    target: int
-    sources: Ints
-    weights: Floats
-    offset: float = 0.0
-
-
-@dataclass(frozen=True)
 class Rebuild(Step):
     """On the way back, recomputes dropped columns from the rest, in the user's units."""
 
@@ -41,15 +32,16 @@ class Rebuild(Step):
     offsets: Floats
 
     @classmethod
-    def fit(cls, relations: Sequence[Relation], stats: ColumnStats) -> "Rebuild":
-        """Convert relations, listed as they were found, to the columns' own units."""
+    def fit(cls, relations: dict[int, Ints], stats: ColumnStats) -> "Rebuild":
+        """Fit the result of `find_relations`."""
         centre, spread, terms, weights, offsets = stats.centre, stats.spread, [], [], []
-        for r in reversed(relations):
-            slopes = r.weights * spread[r.target] / spread[r.sources]
-            constant = centre[r.target] + r.offset * spread[r.target] - slopes @ centre[r.sources]
-            terms += [(r.target, source) for source in r.sources]
+        for target, sources in reversed(relations.items()):
+            solution = spread[target] * _regress(stats, target, sources)[0]
+            slopes = solution[:-1] / spread[sources]
+            terms += [(target, source) for source in sources]
             weights += slopes.tolist()
-            offsets += [constant] + [0.0] * (len(slopes) - 1)
+            offsets += [centre[target] + solution[-1] - slopes @ centre[sources]]
+            offsets += [0.0] * (len(slopes) - 1)
         return cls(np.array(terms).T, np.array(weights), np.array(offsets))
 
     def backward(self, y: Floats, depth: Floats, snap: bool) -> Floats:
@@ -59,107 +51,70 @@ class Rebuild(Step):
         return y
 
 
-def alike(fingerprints: Floats) -> list[Ints]:
-    """Return the groups of columns whose (2, p) fingerprints agree."""
-    tolerance = 4 * np.sqrt(_TOLERANCE)
-    first = fingerprints[0].argsort()
-    ascending = fingerprints[0, first]
-    near = ascending[1:] - ascending[:-1] < tolerance
-    if not near.any():
-        return []
-    # Runs that agree in the first fingerprint, each sorted by the second.
-    run = np.append(0, np.cumsum(~near))
-    order = np.argsort(run * (fingerprints[1].max() + 1) + fingerprints[1, first])
-    columns = first[order]
-    same = (np.diff(run[order]) == 0) & (np.diff(fingerprints[1, columns]) < tolerance)
-    edges = np.flatnonzero(np.diff(np.r_[False, same, False])).reshape(-1, 2)
-    return [np.sort(columns[start : stop + 1]) for start, stop in edges]
+def find_relations(stats: ColumnStats, usable: Bools, rounded: bool = False) -> dict[int, Ints]:
+    """Return the usable columns that follow from others, each with those others.
 
-
-def copy_sign(a: Floats, b: Floats) -> float:
-    """Return 1 or -1 if standardised `a` is `b` or its negative, else 0."""
-    sign = 1.0 if a @ b > 0 else -1.0
-    return sign if np.sum((a - sign * b) ** 2) < _TOLERANCE * (a @ a) else 0.0
-
-
-def find_copies(stats: ColumnStats, usable: Bools) -> list[Relation]:
-    """Relate each usable column that repeats an earlier one, in any units, to that one."""
-    relations, columns = [], usable.nonzero()[0]
+    Copies in any units go first. Then the column with the largest weight goes: a total, not one of
+    its items. With `rounded`, a few relations may hold only nearly, as for a rounded mean score.
+    """
+    found, columns, z = {}, usable.nonzero()[0], stats.z
     for group in alike(stats.fingerprints[:, columns]):
         originals: list[int] = []
         for j in columns[group].tolist():
-            for source in originals:
-                if sign := copy_sign(stats.z[:, j], stats.z[:, source]):
-                    relations.append(Relation(j, np.array([source]), np.array([sign])))
-                    break
-            else:
+            least = (1 - _TOLERANCE / 2) * stats.count[j] ** 0.5
+            same = (k for k in originals if abs(z[:, j] @ z[:, k]) > least * stats.count[k] ** 0.5)
+            if (source := next(same, None)) is None:
                 originals.append(j)
-    return relations
+            else:
+                found[j] = np.array([source])
+    rest = np.setdiff1d(columns, list(found)) if found else columns
+    return found | dict(_combinations(stats, rest, rounded))
 
 
-def find_combinations(
-    z: Floats, gaps: Bools | None, usable: Bools, rounded: bool = False
-) -> list[Relation]:
-    """Relate enough usable columns to the others that the rest are linearly independent.
-
-    The column with the largest weight goes: a total, not one of its items, whatever their order.
-    With `rounded`, a few relations may hold only nearly, as for a mean score with two decimals.
-    """
-    columns = usable.nonzero()[0]
-    if not 1 < len(columns) <= min(MAX_WIDTH, len(z) - 10):
-        return []
-    complete = z if usable.all() else z[:, columns]
-    if gaps is not None:
-        # A subject who lacks the whole channel is no obstacle; gaps all over the place are.
-        complete = complete[~gaps[:, columns].any(axis=1)]
-        if len(complete) < len(columns) + 10:
+def alike(fingerprints: Floats) -> list[Ints]:
+    """Return the groups of columns whose (2, p) fingerprints agree."""
+    columns, group = np.arange(fingerprints.shape[1]), np.zeros(fingerprints.shape[1], int)
+    for values in fingerprints:  # each splits the groups wherever its sorted values leave a gap
+        keys = values[columns] + group * (values.max(initial=0) + 1)
+        keys = keys[order := keys.argsort()]
+        if not (near := keys[1:] - keys[:-1] < 4 * np.sqrt(_TOLERANCE)).any():
             return []
-        complete = complete - complete.mean(axis=0)
-    gram = complete.T @ complete / len(complete)
-    rounded &= len(columns) <= _ROUNDED_WIDTH
-    try:
-        np.linalg.cholesky(gram - (_ROUNDED if rounded else _TOLERANCE) * np.eye(len(gram)))
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(gram)
-        slack = _slack(values) if rounded else _TOLERANCE
-        null = vectors[:, values <= slack]
-        lacking = np.zeros(len(columns)) if gaps is None else gaps[:, columns].mean(axis=0)
-        found = _eliminate(null, lacking, max(1e-4, 0.2 * np.sqrt(slack))) if null.size else []
-        checked = (_confirm(z, gaps, columns[j], columns[used], slack) for j, used in found)
-        return [relation for relation in checked if relation]
-    return []
+        kept = np.append(near, False) | np.append(False, near)
+        columns, group = columns[order][kept], np.append(0, np.cumsum(~near))[kept]
+    return [np.sort(x) for x in np.split(columns, np.flatnonzero(np.diff(group)) + 1)]
 
 
-def _slack(values: Floats) -> float:
-    """Return the largest of a few tiny eigenvalues that lie far below all the others.
-
-    Precise columns make most eigenvalues tiny, and are all worth keeping.
-    """
-    few = values[: len(values) // 3]
-    apart = few[(few < _ROUNDED) & (50 * few < values[1 : len(few) + 1])]
-    return float(apart.max(initial=_TOLERANCE))
-
-
-def _eliminate(null: Floats, lacking: Floats, least: float) -> list[tuple[int, Ints]]:
-    """Choose a column to drop for each null vector. Return each with those that it depends on."""
+def _combinations(stats: ColumnStats, columns: Ints, rounded: bool) -> Iterator[tuple[int, Ints]]:
+    gaps, p = stats.gaps, len(columns)
+    # A subject who lacks the whole channel is no obstacle; gaps all over the place are.
+    rows = slice(None) if gaps is None else ~gaps[:, columns].any(axis=1)
+    if not 1 < p <= MAX_WIDTH or len(z := stats.z[rows]) < p + 10:
+        return
+    z = z if p == z.shape[1] else z[:, columns]
+    gram = z.T @ z / len(z) - (0 if gaps is None else np.outer(mean := z.mean(axis=0), mean))
+    rounded &= p <= _ROUNDED_WIDTH
+    if not dpotrf(gram - (_ROUNDED if rounded else _TOLERANCE) * np.eye(p))[1]:
+        return  # Cholesky's factor exists, so no eigenvalue is that small
+    values, vectors = np.linalg.eigh(gram)
+    # Rounding leaves a few tiny eigenvalues far below the rest. Precise columns make most tiny.
+    few = values[: rounded * p // 3]
+    slack = few[(few < _ROUNDED) & (50 * few < values[1 : len(few) + 1])].max(initial=_TOLERANCE)
+    null = vectors[:, values <= slack]
     # Pivoting takes the largest weight left. Of equal columns, that with more gaps or the later.
-    preference = 1 + 1e-3 * lacking + 1e-9 * np.arange(len(null))
-    targets = qr(null.T * preference, mode="r", pivoting=True)[1][: null.shape[1]].tolist()
+    preference = 1 - 1e-3 * stats.count[columns] / len(stats.z) + 1e-9 * np.arange(p)
+    targets = qr(null.T * preference, mode="r", pivoting=True)[1][: null.shape[1]]
     solved = null @ np.linalg.inv(null[targets])
     solved[targets] = 0
-    return [(t, np.flatnonzero(np.abs(solved[:, k]) > least)) for k, t in enumerate(targets)]
+    for target, weights in zip(columns[targets].tolist(), solved.T, strict=True):
+        sources = columns[np.abs(weights) > max(1e-4, 0.2 * np.sqrt(slack))]
+        if len(sources) and _regress(stats, target, sources)[1] <= min(100 * slack, 3 * _ROUNDED):
+            yield target, sources
 
 
-def _confirm(
-    z: Floats, gaps: Bools | None, target: int, sources: Ints, slack: float
-) -> Relation | None:
-    """Fit a relation on every subject who has its columns, and keep it if it still holds."""
-    if not len(sources):
-        return None
+def _regress(stats: ColumnStats, target: int, sources: Ints) -> tuple[Floats, float]:
+    """Return the standardised weights of the sources and of 1, and the variance that they leave."""
     involved = np.append(sources, target)
-    cells = z[:, involved] if gaps is None else z[:, involved][~gaps[:, involved].any(axis=1)]
-    design = np.column_stack([cells[:, :-1], np.ones(len(cells))])
-    solution = np.linalg.lstsq(design, cells[:, -1])[0]
-    if np.mean((design @ solution - cells[:, -1]) ** 2) > min(100 * slack, 3 * _ROUNDED):
-        return None
-    return Relation(int(target), sources, solution[:-1], float(solution[-1]))
+    z = stats.z[:, involved][~np.isnan(stats.x[:, involved]).any(axis=1)]
+    design = np.column_stack([z[:, :-1], np.ones(len(z))])
+    solution = np.linalg.lstsq(design, z[:, -1])[0]
+    return solution, float(np.mean((design @ solution - z[:, -1]) ** 2))

@@ -207,7 +207,7 @@ def _across_rows(
         return {}  # the levels of a panel's subjects may differ as they like
     if not labels:
         return {"row_blocks": row_blocks.shifted_blocks(fit.model, sample, nodes.latent_names)}
-    sampled = sample_rows(rows, 0)
+    sampled = sample_rows(rows)
     odd = np.isin(np.arange(rows), list(fit.odd_subjects))[sampled]
     weights = levels = Strata.of(fit.model, schema, sample, odd)
     if fit.panel and fit.moments and (subject := sample.design.subject) is not None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,20 +14,13 @@ from mc2vae_plugin.reading.table import Table
 from mc2vae_plugin.spelling import fold
 
 
-@dataclass(frozen=True)
-class Subjects:
-    """The study's subjects, and their rows in each table."""
+def align(
+    tables: Mapping[str, Table], channels: set[str]
+) -> tuple[pd.Index, dict[str, Ints], list[str]]:
+    """Return the subjects, their rows in each table that is in another order (or -1), and notes.
 
-    index: pd.Index
-    #: Table name -> each subject's row, or -1. A table already in order has no entry.
-    rows: dict[str, Ints]
-    notes: list[str]
-
-
-def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:
-    """Match rows by label where tables have labels, else by position.
-
-    The subjects are those of the tables named in `channels`; the rest hold only covariates.
+    Rows are matched by label where tables have labels, else by position. The subjects are those of
+    the tables named in `channels`; the rest hold only covariates.
     """
     indexes = {name: t.index for name, t in tables.items() if t.index is not None}
     visits = [name for name in indexes if tables[name].timed]
@@ -50,9 +42,8 @@ def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:
                 "different orders. Give every table ids."
             )
     if not by_label or all(map(index.equals, indexes.values())):
-        note = f"All {len(index):,} {unit}s matched in every table."
-        joined = by_label and any(table.keys for table in tables.values())
-        return Subjects(index, {}, [note] if joined else [])
+        by_id = by_label and any(t.index is not t.given_index for t in tables.values())
+        return index, {}, [f"All {len(index):,} {unit}s matched in every table."] if by_id else []
     named = [name for name, index in indexes.items() if any(index.names)]
     if named and (bare := [name for name in indexes if not tables[name].labelled]):
         raise InputError(
@@ -61,7 +52,7 @@ def align(tables: Mapping[str, Table], channels: set[str]) -> Subjects:
         )
     index, rows = _join(indexes, leading, visits)
     moved = {n: x for n, x in rows.items() if not np.array_equal(x, np.arange(tables[n].length))}
-    return Subjects(index, moved, _notes(indexes, index, rows, unit))
+    return index, moved, _notes(indexes, index, rows, unit)
 
 
 def _join(
@@ -74,10 +65,8 @@ def _join(
         keys[name] = pd.MultiIndex.from_arrays([keys[name], indexes[name].get_level_values(1)])
     for name, key in keys.items():
         refuse_repeats(name, key, name in visits)
-    everyone, labels = keys[leading[0]], indexes[leading[0]]
-    for name in leading[1:]:
-        if (new := ~keys[name].isin(everyone)).any():
-            everyone, labels = everyone.append(keys[name][new]), labels.append(indexes[name][new])
+    everyone, labels = (x[leading[0]].append([x[n] for n in leading[1:]]) for x in (keys, indexes))
+    labels, everyone = labels[~everyone.duplicated()], everyone.drop_duplicates()
     # A table without times holds what is true at each of a subject's visits.
     who = everyone.get_level_values(0) if visits else everyone
     rows = {n: key.get_indexer(everyone if n in visits else who) for n, key in keys.items()}

@@ -1,1 +1,0 @@
-"""Work out whose each row is, and join the tables on that."""
