@@ -104,6 +104,7 @@ def test_copies_in_one_group_add_no_certainty(frame, result):
     twins = pd.concat([frame, (frame + jitter).assign(person=frame.person + N, visit=frame.visit)])
     twice = discover(twins.assign(home=twins.person % N), **DESIGN, groups="home", bootstrap=0)
     assert_allclose(twice.fit.lagged.std_error, result.fit.lagged.std_error, rtol=0.2)
+    assert_allclose(twice.edges["std_error"], result.edges["std_error"], rtol=0.2)
 
 
 def test_the_order_of_rows_and_the_form_of_time_do_not_matter(frame, result):
