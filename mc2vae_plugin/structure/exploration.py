@@ -15,12 +15,13 @@ from mc2vae_plugin.structure import moves
 from mc2vae_plugin.structure.frontier import Frontier
 from mc2vae_plugin.structure.score import GraphScore, Scored
 
-#: A neighbour is fitted if its predicted odds against the best, as -2 log, are under this.
-_WINDOW = 13.0
+#: A neighbour is fitted if its predicted odds against the best, as -2 log, are under this: 1 in
+#: 100. Resamples can favour it, so with them the odds are 1 in 700.
+_WINDOW, _RESAMPLED_WINDOW = 9.2, 13.1
 #: A graph may gain this much for each edge in which it differs from all that were expanded.
 _OPTIMISM = 4.0
-#: The allowance, in parameters cubed a fit, for each pair of channels. Only large or dense graphs
-#: use it up. Past half of it, only moves that promise a gain are fitted.
+#: The allowance of work for each pair of channels, which gives 200 channels some ten seconds. Only
+#: large or dense graphs use it up. Past half of it, only moves that promise a gain are fitted.
 _WORK_A_PAIR = 5e6
 
 
@@ -38,12 +39,14 @@ class Exploration:
         self._seen: set[bytes] = set()
         #: Each resample's best score, and each class's odds against it and number of expansions.
         self._least = np.full(len(deviations), math.inf)
+        self._shares = np.full(len(deviations), 1 / len(deviations))
         self._odds = np.zeros((64, len(deviations)))
         self._visits: list[int] = []
         #: Each graph of the frontier, fitted or not, and its class.
         self._frontier = Frontier()
         self._members: list[Scored | moves.Move] = []
         self._classes: list[int] = []
+        self._window = _RESAMPLED_WINDOW if len(deviations) > 1 else _WINDOW
         self._work, self._allowance = 0.0, _WORK_A_PAIR * max(score.channels, 20) ** 2
 
     @property
@@ -54,7 +57,7 @@ class Exploration:
     def weights(self) -> Floats:
         """Return each class's posterior probability, averaged over the resamples."""
         odds = self._odds[: len(self.found)]
-        return np.asarray(odds @ (1 / odds.sum(axis=0)) / len(self._least))
+        return np.asarray(odds @ (self._shares / odds.sum(axis=0)))
 
     def descend(self, graph: Ints, covariance: Floats) -> Scored | None:
         """Add a graph, and what is left of it without the edges that do not earn their price.
@@ -78,14 +81,14 @@ class Exploration:
 
     def _regrets(self, places: slice | int) -> Floats:
         """Return -2 log of the classes' odds against each resample's best, averaged."""
-        return np.asarray(-2 * np.log(self._odds[places].sum(axis=-1) / len(self._least) + 1e-300))
+        return np.asarray(-2 * np.log(self._odds[places].dot(self._shares) + 1e-300))
 
     def _expand(self) -> bool:
         """Fit the promising neighbours of the most promising graph, if there is one."""
         distances, classes = np.array(self._frontier.distances), np.array(self._classes)
         outlooks = self._regrets(slice(len(self.found))) + 2 * np.array(self._visits)
         outlooks = np.where(distances > 0, outlooks[classes] - _OPTIMISM * distances, math.inf)
-        if outlooks[at := int(np.argmin(outlooks))] > _WINDOW - 3:
+        if outlooks[at := int(np.argmin(outlooks))] > self._window - 3:
             return False
         place, member = self._classes[at], self._members[at]
         if isinstance(member, moves.Move):
@@ -106,7 +109,8 @@ class Exploration:
         return True
 
     def _limit(self, place: int) -> float:
-        return (_WINDOW if 2 * self._work < self._allowance else 0) - float(self._regrets(place))
+        window = self._window if 2 * self._work < self._allowance else 0
+        return window - float(self._regrets(place))
 
     def _add(self, move: moves.Move) -> Scored | None:
         """Fit a graph of a new class and return it; keep a new member of a known one for later."""
@@ -119,7 +123,8 @@ class Exploration:
         scored, place = None, self._places.get(key := described.pattern.tobytes())
         if place is None:
             scored = self.score.fit(described, start)
-            self._work += len(scored.values) ** 3
+            # A fit factors a matrix over its parameters, and multiplies many over the latents.
+            self._work += len(scored.values) ** 3 + (3 * len(self.score.problem.owner)) ** 3
             if not scored.score < math.inf:
                 return None
             place = self._places[key] = len(self.found)

@@ -38,17 +38,13 @@ class Point(NamedTuple):
 
 def evaluate(problem: Problem, free: Ints, values: Floats) -> Point:
     """Return the point at which the free entries have these values."""
-    size, measured = len(problem.owner), len(problem.total)
+    size = len(problem.owner)
     theta, paths = np.zeros((3, size, size)), np.zeros((size, size))
     _scatter(free, values, theta, paths)
-    noise, root = theta[NOISE].copy(), problem.error.copy()
+    noise, precision = theta[NOISE].copy(), problem.error.copy()
     covariance = paths.T.dot(noise).dot(paths)
-    loss = _add_error(problem, theta, covariance, root) + problem.n * cholesky(root, measured)
-    loss -= _BARRIER * cholesky(noise, size)
-    invert(root, measured)
-    invert(noise, size)
-    loss += problem.n * float(np.vdot(root, problem.total))
-    return Point(loss if math.isfinite(loss) else math.inf, theta, paths, covariance, root, noise)
+    loss = _loss(problem, theta, covariance, precision, noise)
+    return Point(loss, theta, paths, covariance, precision, noise)
 
 
 @in_place
@@ -71,15 +67,23 @@ def _scatter(free: Ints, values: Floats, theta: Floats, paths: Floats) -> None:
 
 
 @in_place
-def _add_error(problem: Problem, theta: Floats, covariance: Floats, error: Floats) -> float:
-    """Turn the lower triangle of V into that of `C + V + diag(delta)`; return delta's cost."""
-    cost = 0.0
+def _loss(
+    problem: Problem, theta: Floats, covariance: Floats, error: Floats, noise: Floats
+) -> float:
+    """Return the loss. Copies of V, in `error`, and of Omega become K and Omega^-1."""
+    loss = 0.0
     for i in range(len(error)):
         for j in range(i + 1):
             error[i, j] += covariance[i, j]
         error[i, i] += theta[SHIFT, i, i]
-        cost += problem.error_precision[i] * theta[SHIFT, i, i] ** 2
-    return cost
+        loss += problem.error_precision[i] * theta[SHIFT, i, i] ** 2
+    loss += problem.n * cholesky(error, len(error)) - _BARRIER * cholesky(noise, len(noise))
+    invert(error, len(error))
+    invert(noise, len(noise))
+    for i in range(len(error)):
+        for j in range(len(error)):
+            loss += problem.n * error[i, j] * problem.total[i, j]
+    return loss if math.isfinite(loss) else math.inf
 
 
 def tangents(problem: Problem, point: Point, spare: int = 0) -> Floats:
@@ -88,7 +92,8 @@ def tangents(problem: Problem, point: Point, spare: int = 0) -> Floats:
     They give the likelihood's curvature, the loss's slope and the barrier's curvature.
     """
     size, measured = len(point.paths), len(problem.total)
-    rows = np.eye(2 * size + measured + spare, measured, -2 * size)
+    shifts = measured if np.count_nonzero(problem.error_precision) else 0  # only they need I
+    rows = np.eye(2 * size + shifts + spare, measured, -2 * size)
     rows[:size], rows[size : 2 * size] = point.paths[:, :-1], point.covariance[:, :-1]
     pulled, grams = rows.dot(point.precision), np.zeros((3, len(rows), len(rows)))
     pulled.dot(rows.T, grams[0])
