@@ -38,7 +38,7 @@ def demo(study: str, seed: int, out: Path | None) -> None:
     The cohort is one table. The dementia and omics studies have one file a channel.
     """
     if study == "cohort" and "numba" not in sys.modules:
-        # Its search takes under a second as plain Python, and compiling it would take twenty.
+        # Its search takes under a second as plain Python, and compiling it would take nine.
         os.environ["NUMBA_DISABLE_JIT"] = "1"
     from mc2vae_plugin.cli.terminal import Screen, print_edges
     from mc2vae_plugin.data.channels_file import read_channels_file
