@@ -140,7 +140,9 @@ def _latents(
         first = construct
         lost = bool(real) and held @ held < 1 - _MOST_TILT
         d += option.latents is None and lost and (channel.exact or pairs.shares[0] > _MIN_SHARE)
-    rest = np.linalg.svd(directions - np.outer(first, first @ directions))[0]
+    # Falling weights keep the further latents in order; equal ones would leave them to chance.
+    rest = directions - np.outer(first, first @ directions)
+    rest = np.linalg.svd(rest / np.arange(1, directions.shape[1] + 1))[0]
     directions = np.column_stack([first, rest[:, : d - 1]])
     if not real or option.anchor is not None:
         return Sharing(channel, directions, np.zeros(d))
