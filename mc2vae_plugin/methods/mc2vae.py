@@ -11,6 +11,8 @@ import torch
 from mc2vae_plugin.data.cohort import Cohort
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.posterior import ARROW_BAR, LINK_BAR, GraphPosterior
+from mc2vae_plugin.measurement.calibration import Measurement
+from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.measure import measure
 from mc2vae_plugin.methods.bootstrap import refit
 from mc2vae_plugin.methods.contract import Fit
@@ -20,6 +22,8 @@ from mc2vae_plugin.structure.estimate import GraphEstimate
 from mc2vae_plugin.structure.findings import Findings, conclude
 from mc2vae_plugin.structure.layer import curved_layer, linear_layer
 from mc2vae_plugin.structure.search import build_score, explore
+from mc2vae_plugin.structure.withholding import temper
+from mc2vae_plugin.text import counted
 
 DESIGNS = ("groups", "sample_weight", "time", "conditions", "targets")
 #: The most columns of a table that may pass for channels without being declared so.
@@ -28,6 +32,10 @@ MOST_UNGROUPED = 100
 RESAMPLES = 128
 #: More direct edges a channel than this earn a note.
 _DENSE = 4
+_TEMPERED = (
+    " Dependence between the channels' noises showed that the model is inexact, so each arrow was "
+    "given the lesser of that support and its support at an effective sample size of {:,.0f}."
+)
 
 
 @torch.no_grad()
@@ -51,22 +59,20 @@ def fit(
         "decoder": decoder,
         "device": device,
     }
-    measurement = measure(cohort, seed=seed, **options)
-    evidence, allowed, notes = measurement.evidence, knowledge, measurement.notes
-    timed = cohort.design.time is not None
-    if dynamics := timed and Dynamics.fit(cohort, measurement, knowledge.randomised):
-        evidence, allowed = dynamics.evidence, dynamics.constrained(knowledge, cohort.names)
-        notes += tuple(dynamics.notes(cohort.names))
+    measurement, dynamics, evidence, allowed = _evidence(cohort, knowledge, seed, options)
+    notes = (*measurement.notes, *(dynamics.notes(cohort.names) if dynamics else ()))
     score, refits, lag_support = build_score(evidence, allowed), 0, None
+    resamples = 0 if bootstrap == 0 else RESAMPLES
     if bootstrap:
-        quick = partial(fit, knowledge=knowledge, bootstrap=0, **options)
+        quick = partial(_refit, knowledge=knowledge, options=options)
         posterior, lag_support, refits, failures = refit(quick, cohort, seed, bootstrap, n_jobs)
         notes += failures
     else:
-        posterior = explore(score, RESAMPLES if bootstrap is None else 0, seed)
-    findings = conclude(score, posterior, cohort.names, allowed, evidence)
+        posterior = explore(score, resamples, seed)
+    tempered = temper(score, posterior, evidence, allowed, resamples, seed)
+    findings = conclude(score, posterior, tempered.supports, cohort.names, allowed, evidence)
     curves, member, curved, lagged = findings.curves, findings.member, None, None
-    description = _description(bootstrap is None, refits, timed)
+    description = _description(bootstrap is None, refits, bool(dynamics), tempered.worth)
     if dynamics:
         moments, description = dynamics.moments, dynamics.description + description
         lagged = dynamics.lagged(posterior, knowledge).resampled(lag_support)
@@ -86,9 +92,9 @@ def fit(
         findings.oriented_by,
         moments,
         model,
-        (*_notes(findings, posterior, knowledge, model.layer.curved), *notes),
-        posterior,
-        posterior.supports,
+        (*_notes(findings, posterior, knowledge, model.layer.curved, tempered.worth), *notes),
+        tempered.posterior,
+        tempered.supports,
         refits,
         member,
         curves.straightened if curves and curved else None,
@@ -99,6 +105,27 @@ def fit(
         dynamics.panel if dynamics else None,
         measurement.evidence.moments if dynamics else None,
     )
+
+
+def _evidence(
+    cohort: Cohort, knowledge: Constraints, seed: int, options: Mapping[str, Any]
+) -> tuple[Measurement, Dynamics | None, Evidence, Constraints]:
+    """Measure the channels. With visits, the graph is sought in what is new at each."""
+    measurement = measure(cohort, seed=seed, **options)
+    if cohort.design.time is not None:
+        dynamics = Dynamics.fit(cohort, measurement, knowledge.randomised)
+        allowed = dynamics.constrained(knowledge, cohort.names)
+        return measurement, dynamics, dynamics.evidence, allowed
+    return measurement, None, measurement.evidence, knowledge
+
+
+def _refit(cohort: Cohort, *, seed: int, knowledge: Constraints, options: Mapping[str, Any]) -> Fit:
+    """Return as much of a quick fit as a bootstrap reads."""
+    _, dynamics, evidence, allowed = _evidence(cohort, knowledge, seed, options)
+    posterior = explore(build_score(evidence, allowed), 0, seed)
+    graph = posterior.supports.draw(cohort.names, allowed.forbidden)
+    lagged = dynamics.lagged(posterior, knowledge) if dynamics else None
+    return Fit(graph, evidence.scores, posterior=posterior, lagged=lagged)
 
 
 def _with_all_arms(
@@ -116,7 +143,11 @@ def _with_all_arms(
 
 
 def _notes(
-    findings: Findings, posterior: GraphPosterior, knowledge: Constraints, curved: bool
+    findings: Findings,
+    posterior: GraphPosterior,
+    knowledge: Constraints,
+    curved: bool,
+    worth: float | None,
 ) -> Iterator[str]:
     names, apart = findings.graph.nodes, knowledge.forbidden & knowledge.forbidden.T
     for i, j in np.argwhere(np.triu(apart & (posterior.supports.link > LINK_BAR))):
@@ -130,6 +161,13 @@ def _notes(
             f"{names[m]} is probably linked to the other channels, but the data do not say to "
             "which, so it has no edge. Its candidates are among the near misses."
         )
+    lost = (posterior.supports.direction > ARROW_BAR) & ~findings.graph.arrows
+    if worth and (withheld := int((lost & (findings.graph.marks != 0)).sum())):
+        yield (
+            "The channels depend on each other in ways that the model lacks, so for directions the "
+            f"study counts as {worth:,.0f} subjects, and {counted(withheld, 'more link')} had to "
+            "be left undirected. If you know the order in time, give it as tiers."
+        )
     if findings.curves and not curved:
         yield (
             "Some mechanisms are curved, but too unstable to simulate from. The graph allows for "
@@ -142,7 +180,7 @@ def _notes(
         )
 
 
-def _description(resampled: bool, refits: int, panel: bool) -> tuple[str, ...]:
+def _description(resampled: bool, refits: int, panel: bool, worth: float | None) -> tuple[str, ...]:
     averaged = (
         f"The posterior was averaged over {refits} bootstrap refits, each on 63% of the subjects."
         if refits
@@ -156,7 +194,7 @@ def _description(resampled: bool, refits: int, panel: bool) -> tuple[str, ...]:
         + (
             "." if panel else " and, where the data showed them, for curves and non-Gaussian noise."
         ),
-        averaged,
+        averaged + (_TEMPERED.format(worth) if worth else ""),
         f"A link is drawn if its support is over {LINK_BAR:.0%}, and an arrow if the data compel "
         f"it in over {ARROW_BAR:.0%} of the posterior.",
     )

@@ -10,7 +10,7 @@ from mc2vae_plugin.graph import Graph
 from mc2vae_plugin.graph.equivalence import colliders, cpdag
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.member import Member
-from mc2vae_plugin.graph.posterior import GraphPosterior
+from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure.controls import undisturbed_evidence, with_covariance
@@ -44,12 +44,13 @@ class Findings(NamedTuple):
 def conclude(
     score: GraphScore,
     posterior: GraphPosterior,
+    supports: Supports,
     names: Sequence[str],
     knowledge: Constraints,
     evidence: Evidence,
 ) -> Findings:
     """Draw the graph by the posterior's supports."""
-    graph = posterior.supports.draw(names, knowledge.forbidden)
+    graph = supports.draw(names, knowledge.forbidden)
     member, channels = Member.closest(graph, posterior), score.sample.channels
     order = np.append(channels, len(channels))
     described = score.describe(np.ascontiguousarray(as_matrix(member)[np.ix_(order, order)]))

@@ -112,9 +112,7 @@ class Sample:
             part = np.compress(half, white, axis=0)
             halves.append(2 * (part.T @ part - (share @ half) * whole))
         changes = root @ np.array(halves) @ root.T
-        changes *= np.sqrt(
-            min(1 / (share @ share) / (self.moments.n * self.design_effects.min()), 1)
-        )
+        changes *= (share @ share * self.moments.n * self.design_effects.min()) ** -0.5
         return np.concatenate([changes, -changes])
 
     def noises(self, dag: Bools) -> Floats:
