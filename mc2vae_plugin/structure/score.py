@@ -78,7 +78,9 @@ class GraphScore:
         # The hidden cause of many pays as well, or it would be the cheaper reading.
         self._surcharge = np.pad(surcharge(sample, roughness), (0, 1), "median")
         self.prices = edge_prices(sample, knowledge) + self._surcharge
-        self.invariance = sample.experiment and InvarianceTerm(sample, sample.experiment)
+        self.invariance = sample.experiment and InvarianceTerm(
+            sample, sample.experiment, curves.features
+        )
         self.by_experiment = np.zeros(self.required.shape, dtype=bool)
         self.by_experiment[:-1, :-1] = self.invariance.settled if self.invariance else False
         self._known = self.required | (math.inf == self.prices[0].T) | self.by_experiment
@@ -90,7 +92,7 @@ class GraphScore:
         pattern, log_size = classify(graph, self._known | by_shape | bends.curved)
         cost += prior.graph_cost(graph) - 2 * log_size + bends.cost
         cost += self._surcharge.ravel().dot(_SHARE_OF_EDGE[graph.ravel()])
-        cost += self.invariance(graph) if self.invariance else 0
+        cost += self.invariance(graph, bends.curved) if self.invariance else 0
         return Described(graph, pattern, cost, bends, by_shape)
 
     def fit(self, described: Described, start: Floats) -> Scored:

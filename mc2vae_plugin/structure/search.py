@@ -92,7 +92,9 @@ def _start_from_orders(
     count = _STARTS if len(deviations) > 1 else _QUICK_STARTS
     for k in track(range(min(max(10 * count // len(prices), 3), count)), "Starting graphs"):
         gram = covariance
-        if k >= len(_CAUTION) and len(deviations) > 1:
+        if score.invariance and k % 3 == 2:  # pooled conditions show links that none of them has
+            gram = score.invariance.control_covariance
+        elif k >= len(_CAUTION) and len(deviations) > 1:
             gram = positive_definite(covariance + deviations[k], 1e-7)
         caution = _CAUTION[k % len(_CAUTION)] / (2 if score.curves.features else 1)
         dag = ordered_dag(moments, gram, prices, required, rng, caution, score.curves)

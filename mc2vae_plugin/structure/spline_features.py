@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools, Floats, group_sums
 from mc2vae_plugin.measurement.moments import positive_definite
 from mc2vae_plugin.model.curves import N_BENDS, bend_basis
 from mc2vae_plugin.structure.sample import Sample
@@ -36,7 +36,18 @@ class SplineFeatures:
         #: The channel of each bend, (F - D,).
         self.source = self._owner[self._latent]
         #: The subjects' bends, zero where a channel is absent: (n, F - D).
-        self.values = np.hstack(columns)
+        self.bends = np.hstack(columns)
+        #: The same less the covariates' effects, as far as those show in the scores.
+        self.values = self.bends.copy()
+        effects = np.column_stack(
+            [np.ones(len(seen)), np.nan_to_num(sample.scores - sample.values)]
+        )
+        for i in self._mixes:
+            cells, x = np.ix_(seen[:, i], self._latent == i), effects[seen[:, i]]
+            self.values[cells] -= x @ np.linalg.lstsq(x, self.bends[cells], rcond=1e-6)[0]
+        self._condition = (
+            sample.experiment.condition if sample.experiment else np.zeros(len(seen), int)
+        )
         values = np.hstack([np.nan_to_num(sample.values), self.values])
         present = seen[:, np.concatenate([np.arange(size), self._latent])].astype(float)
         pairs = np.maximum((present.T * sample.weights) @ present, 1e-9)
@@ -72,9 +83,13 @@ class SplineFeatures:
         """Return the standardised noise and the features, of the rows that have all they need."""
         own = self._owner == effect
         complete = self._seen[:, own | parents[self._owner]].all(axis=1)
-        rows = self._features if complete.all() or complete.sum() < 30 else self._features[complete]
+        kept = slice(None) if complete.all() or complete.sum() < 30 else complete
+        rows, condition = self._features[kept], self._condition[kept]
         noise = rows[:, : len(own)][:, own] - rows @ slopes
-        return (noise - noise.mean(axis=0)) / noise.std(axis=0), rows
+        # An experiment may shift and rescale a noise, and a mixture would pass for a shape.
+        counts = np.bincount(condition).clip(1)[:, None]
+        noise -= (group_sums(noise, condition) / counts)[condition]
+        return noise / np.sqrt(group_sums(noise**2, condition) / counts + 1e-12)[condition], rows
 
     def on_basis(self, slopes: Floats) -> Floats:
         """Turn slopes on the bends, among `slopes` (F, D), into weights on `[s, bend_basis(s)]`.

@@ -110,7 +110,7 @@ def test_the_gain_is_that_of_the_best_set_of_separate_regressions(study):
         for free in itertools.combinations(range(4), size)
     )
     cause, effect = np.argsort(sample.channels)[:, None]
-    gain = InvarianceTerm(sample, sample.experiment)._gain(cause, effect, ~targets[:, 1])
+    gain = InvarianceTerm(sample, sample.experiment, None)._gain(cause, effect, ~targets[:, 1])
     assert gain == pytest.approx(loss(condition >= 0) - best, abs=1e-3)
 
 
@@ -136,3 +136,37 @@ def test_a_curved_fit_leaves_out_the_conditions_that_cut_an_edge():
     assert len(result.curves())
     assert result.effect("a", ("b", "b"), between=(0, 1)).estimate == pytest.approx(0.8, abs=0.1)
     assert result.effect("b", ("c", "c"), between=(0, 2)).estimate == pytest.approx(2.8, abs=0.3)
+
+
+def test_two_edges_that_one_treatment_cuts_make_no_hidden_cause():
+    rng, treated = np.random.default_rng(0), np.arange(4000) % 2 == 1
+    a, b, c = rng.standard_normal((3, 4000))
+    b += 0.8 * a * ~treated
+    table = pd.DataFrame({"a": a, "b": b, "c": c + 0.8 * b * ~treated})
+    table["arm"] = np.where(treated, "drug", "none")
+    assert set(found(discover(table, conditions="arm", targets={"drug": ["b", "c"]}))) == {
+        "a>b",
+        "b>c",
+    }
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cut_edge_does_not_pass_for_a_curve_the_other_way(seed):
+    rng, treated = np.random.default_rng(seed), np.arange(4000) % 2 == 1
+    a, b, c, d = rng.standard_normal((4, 4000))
+    b = np.where(treated, 1 + 1.3 * b, b + 0.8 * a)
+    c += 0.7 * b**2
+    table = pd.DataFrame({"a": a, "b": b, "c": c, "d": d + 0.8 * c})
+    table["arm"] = np.where(treated, "drug", "none")
+    edges = set(found(discover(table, conditions="arm", targets={"drug": ["b"]})))
+    assert edges - {"a>b", "a-b"} == {"b>c", "c>d"}
+
+
+def test_a_covariate_that_moves_a_cause_does_not_flatten_its_curve():
+    rng = np.random.default_rng(0)
+    (x, noise), site = rng.standard_normal((2, 4000)), 1.0 * (rng.random(4000) < 0.25)
+    x += 2.5 * site
+    result = discover(
+        pd.DataFrame({"site": site, "x": x, "y": 0.7 * x**2 + noise}), covariates=["site"]
+    )
+    assert result.effect("x", ("y", "y"), between=(0, 2)).estimate == pytest.approx(2.8, abs=0.2)
