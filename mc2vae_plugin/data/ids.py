@@ -25,8 +25,8 @@ def index_tables(tables: Mapping[str, Table], ids: list[Any], time: Any, groups:
     if time is not None and not ids:
         raise InputError(f"time={time!r} needs id=, the column that says whose each visit is.")
     for table in tables.values() if groups is not None and time is None else ():
-        if table.index is not None and fold(table.index.name) == fold(groups):
-            table.index = pd.RangeIndex(table.length)
+        if (x := table.index) is not None and fold(x.name) == fold(groups) and not x.is_unique:
+            table.index = pd.RangeIndex(table.length)  # it labels the groups, not the rows
     evident, notes = {} if ids else evident_ids(tables, groups), []
     times = {} if time is None else _times(tables, time)
     for name, table in tables.items():

@@ -97,13 +97,15 @@ class Cells:
         self.where, self.length, self._dtype = where, len(values), values.dtype
         if values.dtype.kind == "c":
             raise InputError(f"{where} holds complex numbers. Pass their real parts or magnitudes.")
-        if not all(map(is_single, values.dropna().iloc[:1])):
-            remedy = "Give each value its own column, as np.stack(column) does."
-            raise InputError(f"{where} holds arrays or lists in its cells. {remedy}")
         self._ordered = bool(getattr(values.dtype, "ordered", False))
-        # An ordered scale keeps the levels that nobody chose.
-        scale = values.cat if self._ordered else None
-        rows, found = (scale.codes, scale.categories) if scale else values.factorize()
+        scale = values.cat if self._ordered else None  # it keeps the levels that nobody chose
+        try:
+            rows, found = (scale.codes, scale.categories) if scale else values.factorize()
+            if not all(map(is_single, found[:1])):
+                raise TypeError
+        except (TypeError, NotImplementedError) as error:
+            remedy = "Give each value its own column, as np.stack(column) does."
+            raise InputError(f"{where} holds arrays or lists in its cells. {remedy}") from error
         #: Each row's position k among the distinct values, or -1.
         self._rows, self._values = np.asarray(rows), found.tolist()
         self._sizes = np.bincount(self._rows + 1, minlength=len(found) + 1)[1:]

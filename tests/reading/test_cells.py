@@ -81,7 +81,7 @@ def test_stored_numbers_need_no_decimal_mark_and_none_beside_zero_is_a_gap():
 @pytest.mark.parametrize("cell", [np.array, list, tuple, torch.tensor])
 def test_arrays_in_cells_get_a_true_message(cell, parts):
     nested = pd.DataFrame({"v": pd.Series([cell(row) for row in parts["pet"].to_numpy()])})
-    nested.loc[:29, "v"] = None
+    nested.loc[:29, "v"] = 1.0 if cell is list else None
     with pytest.raises(InputError, match="'v' of channel 'pet' holds arrays"):
         read_study({**parts, "pet": nested})
 

@@ -135,6 +135,11 @@ def test_sites_diagnoses_and_declared_columns_may_repeat(table):
         assert cohort.index.tolist() == list(range(60))
 
 
+def test_an_index_of_groups_that_never_repeat_still_joins(parts):
+    mri, pet = (part.set_axis(pd.Index(WORDS, name="family")) for part in parts.values())
+    assert_joined({"mri": mri, "pet": shuffled(pet)}, parts, groups="family")
+
+
 def test_visits_join_on_id_and_time_and_a_baseline_table_is_spread(parts, tmp_path, zscore):
     keys = {"id": TWICE, "visit": ["V2", "V10"] * 30}
     pet = parts["pet"].assign(**keys).assign(id=[f"{k:03}" for k in TWICE])
