@@ -163,3 +163,10 @@ def test_a_real_top_level_is_kept(seed):
 def test_a_channel_that_is_all_zeros_and_gaps_has_no_usable_column():
     with pytest.raises(InputError, match="no usable column"):
         treat(np.repeat([[0, 0], [np.nan, np.nan]], 30, axis=0))
+
+
+def test_the_tail_of_a_count_is_no_code_if_a_like_column_fills_the_gap(rng):
+    body = np.repeat([0, 1, 2, 3, 4, 5], [60, 90, 70, 40, 14, 4])
+    counts = rng.permuted([np.append(body, last) for last in (5, 5, 5, 6, 7)], axis=1).T
+    assert not np.isnan(treat(counts)[0]).any()
+    assert np.isnan(treat(np.where(counts == 6, 5, counts))[0]).sum() == 1

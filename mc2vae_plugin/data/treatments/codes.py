@@ -93,7 +93,9 @@ def _above_scales(stats: ColumnStats, above: Mapping[int, tuple[float, list[Code
     for j, (top, codes) in above.items():
         items = tops == top
         shared = items.sum() > max(1, len(items) / 3)
-        at_top = np.sum(stats.x[:, items if shared else [j]] == top, axis=0)
+        # Counts reach the next level in one column and not in another, and then each stands alone.
+        pooled = items if shared and not (stats.x == top + 1).any() else [j]
+        at_top = np.sum(stats.x[:, pooled] == top, axis=0)
         if at_top.sum() >= _ABRUPT and at_top.mean() >= _REPEATED:
             rare = sum(code.cells for code in codes) < _RARE * stats.count[j]
             found += [code._replace(certain=shared or rare) for code in codes]
@@ -107,7 +109,7 @@ def _breaks_order(stats: ColumnStats, j: int, top: float) -> bool:
     """
     item, others = stats.x[:, j], stats.z[:, np.setdiff1d(np.arange(len(stats.low))[:_ITEMS], j)]
     lower, below, at = item < top - 1, item == top - 1, item == top
-    if top not in _DIGITS or not lower.any():
+    if top not in _DIGITS or at.sum() < _REPEATED or not lower.any():
         return False
     score = others @ ((item[lower] - item[lower].mean()) @ others[lower])
     drop = score[below].mean() - score[at].mean()
@@ -175,7 +177,6 @@ def _stands_apart(code: float, size: int, rest: Floats, sizes: Ints, recurs: boo
 def _among(values: Floats, sizes: Ints) -> Iterator[float]:
     """Yield the common codes that are repeated far more often than the values around them."""
     for k in np.flatnonzero(np.isin(values, _HIDDEN)).tolist():
-        around = np.delete(sizes[max(0, k - 5) : k + 6], min(k, 5))
-        fractional = (values % 1 != 0).mean() > 0.9
-        if len(around) > 4 and sizes[k] >= (_REPEATED if fractional else 8) * around.mean():
+        around = sizes[np.argsort(np.abs(values - values[k]))[1 : MOST_LEVELS + 1]]
+        if len(values) > MOST_LEVELS and sizes[k] > _REPEATED * around.max():
             yield values[k]

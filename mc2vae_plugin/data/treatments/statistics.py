@@ -50,7 +50,7 @@ class ColumnStats:
     @cached_property
     def fingerprints(self) -> Floats:
         """(2, p) random projections, equal for columns that differ only in units."""
-        return np.asarray(np.abs(_probes(len(self.z)) @ self.z))
+        return np.abs([probe @ self.z for probe in _probes(len(self.z))])
 
     @cached_property
     def skewness(self) -> Floats:
