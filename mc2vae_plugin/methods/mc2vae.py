@@ -33,8 +33,8 @@ RESAMPLES = 128
 #: More direct edges a channel than this earn a note.
 _DENSE = 4
 _TEMPERED = (
-    " Dependence between the channels' noises showed that the model is inexact, so each arrow was "
-    "given the lesser of that support and its support at an effective sample size of {:,.0f}."
+    " Dependence between the channels' noises showed that the model is inexact, so the arrows' "
+    "supports were lowered towards those at an effective sample size of {:,.0f}."
 )
 
 

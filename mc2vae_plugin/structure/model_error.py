@@ -8,32 +8,60 @@ of one channel's noise says nothing about the value of another's.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Floats
+from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.estimate import as_matrix
 from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.score import GraphScore
 
-#: tau^2 over the squared correlation that is measured, part of which is harmless unevenness of
-#: noise. Tuned on 32 real sets: half of it gives 1.6 times the wrong arrows and 1.25 times the
-#: right ones, and twice it 0.7 and 0.85 times.
+#: The share of the measured overdispersion that counts, as part is harmless unevenness of noise.
+#: Tuned on 32 real sets: half of it gives 1.6 times the wrong arrows and 1.25 times the right
+#: ones, and twice it 0.6 and 0.65 times.
 _HARMFUL = 0.5
 #: The largest tau in those sets. More comes from one strong interaction among few channels.
 _LARGEST = 0.1
 
 
-def model_error(noises: Floats, sample: Sample) -> float:
-    """Return tau^2 from the (n, D) `noises`, or 0 if their dependence could be chance.
+class ModelError(NamedTuple):
+    """`1 + n tau^2`: how many subjects count as one."""
 
-    Each ordered pair gives a z-score for the correlation of |e_i| with e_j. Their mean size is
-    used, so that one strong interaction does not speak for the study.
+    study: float
+    #: The most that it can be between each channel and those without a link to it: (M,).
+    channels: Floats
+
+
+def model_error(noises: Floats, sample: Sample, links: Bools) -> ModelError:
+    """Measure the dependence between the (n, D) `noises` of channels with these `links`.
+
+    The z-scores' mean size is used, so that one strong interaction does not speak for the study.
     """
-    seen, owner, weights = ~np.isnan(noises), sample.moments.owner, sample.weights
-    present = seen * weights[:, None]
+    z, owner, weights = _z_scores(noises, sample), sample.moments.owner, sample.weights
+    subjects = weights.sum() ** 2 / (weights @ weights) / sample.design_effects.min()
+
+    def inflation(pairs: Bools, errors: float) -> float:
+        """Return the estimate from these pairs, raised by so many standard errors."""
+        if not len(own := z[pairs & ~np.isnan(z)]):
+            return math.inf if errors else 1.0
+        # Under the model this is 1, give or take sqrt((2 pi - 4) / pairs).
+        overdispersion = own.mean() ** 2 * math.pi / 2
+        overdispersion *= math.exp(errors * math.sqrt((2 * math.pi - 4) / len(own)))
+        squared = np.clip((_HARMFUL * overdispersion - 1) / subjects, 0, _LARGEST**2)
+        return float(1 + sample.moments.n * squared)
+
+    study, apart = inflation(np.ones(z.shape, dtype=bool), 0), ~links[np.ix_(owner, owner)]
+    touching = [(owner == m) | (owner == m)[:, None] for m in range(len(links))]
+    return ModelError(study, np.array([min(inflation(apart & x, 2), study) for x in touching]))
+
+
+def _z_scores(noises: Floats, sample: Sample) -> Floats:
+    """Return |z| for the correlation of each |e_i| with each e_j of another channel, else NaN."""
+    seen, owner = ~np.isnan(noises), sample.moments.owner
+    present = seen * sample.weights[:, None]
 
     def standard(values: Floats) -> Floats:
         return standardise(np.where(seen, values, np.nan))[0]
@@ -46,13 +74,7 @@ def model_error(noises: Floats, sample: Sample) -> float:
     size, total = standard(size) * present, (present.T @ seen).clip(1e-9)
     products = size.T @ e - (size.T @ seen) * (present.T @ e) / total
     variance = (present.T @ present) * sample.design_effects[np.ix_(owner, owner)]
-    z = np.abs(products / np.sqrt(variance + 1e-9))[tested & (variance > 0)]
-    # Under the model this is 0, give or take sqrt((2 pi - 4) / pairs).
-    excess = z.mean() ** 2 * math.pi / 2 - 1 if len(z) else 0
-    if excess * math.sqrt(len(z)) <= 2 * math.sqrt(2 * math.pi - 4):
-        return 0.0
-    subjects = weights.sum() ** 2 / (weights @ weights) / sample.design_effects.min()
-    return min(float(_HARMFUL * excess / subjects), _LARGEST**2)
+    return np.where(tested & (variance > 0), np.abs(products) / np.sqrt(variance + 1e-9), np.nan)
 
 
 def member_noises(score: GraphScore, member: Member) -> Floats:

@@ -9,7 +9,7 @@ from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.equivalence import colliders, descendants, propagate
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.member import Member
-from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
+from mc2vae_plugin.graph.posterior import LINK_BAR, GraphPosterior, Supports
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.structure.model_error import member_noises, model_error
 from mc2vae_plugin.structure.score import GraphScore
@@ -39,18 +39,24 @@ def temper(
 ) -> Tempered:
     """Search again with the `n / (1 + n tau^2)` subjects that the study is worth for directions.
 
-    An arrow has the lesser of its two supports, unless knowledge directs it. Links keep theirs.
+    Arrows can only lose support by it, and not if knowledge directs them. Links keep theirs.
     """
     own, arrows = posterior.supports, posterior.patterns[0] & ~posterior.patterns[0].T
     likeliest = Member.of_class(posterior, 0) or Member.plain(arrows)
-    if not (error := model_error(member_noises(score, likeliest), score.sample)):
+    order = score.sample.channels
+    links = (own.link > LINK_BAR)[np.ix_(order, order)]
+    error = model_error(member_noises(score, likeliest), score.sample, links)
+    if error.study == 1:
         return Tempered(own, posterior)
-    worth = evidence.moments.n / (1 + score.sample.moments.n * error)
+    worth = evidence.moments.n / error.study
     fewer = replace(evidence, moments=replace(evidence.moments, n=worth))
     coarse = explore(build_score(fewer, knowledge), resamples, seed).supports.direction
-    known = knowledge.required | knowledge.forbidden.T
-    kept = np.where(known, 1, (coarse / own.direction.clip(1e-9)).clip(max=1))
-    turned = _turned(posterior, kept, score.sample.channels)
+    # An arrow rests on its source's missing links, which can be exact in a rough study, as a
+    # randomised cause's are. So it loses only its source's share of what the search loses.
+    share = np.log(error.channels[np.argsort(order), None]) / np.log(error.study)
+    lost = share * (1 - coarse / own.direction.clip(1e-9)).clip(0)
+    kept = np.where(knowledge.required | knowledge.forbidden.T, 1, 1 - lost)
+    turned = _turned(posterior, kept, order)
     return Tempered(own._replace(direction=own.direction * kept), turned, worth)
 
 

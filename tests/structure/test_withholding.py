@@ -16,11 +16,11 @@ N = 20_000
 def error_of(noises, weights=None, design_effect=1.0):
     n, m = noises.shape
     sample = SimpleNamespace(
-        moments=SimpleNamespace(owner=np.arange(m)),
+        moments=SimpleNamespace(owner=np.arange(m), n=n / design_effect),
         weights=np.ones(n) if weights is None else weights,
         design_effects=np.full((m, m), design_effect),
     )
-    return model_error(noises, sample)
+    return model_error(noises, sample, np.eye(m, dtype=bool))
 
 
 def tangled(rng, m, correlation):
@@ -38,21 +38,21 @@ def test_independent_noises_of_any_shape_show_no_error(rng):
         skewed, binary = rng.exponential(size=(1000, 4)), rng.random((1000, 2)) < 0.2
         noises = np.hstack([skewed, binary, rng.standard_t(3, (1000, 2))])
         noises[rng.random(noises.shape) < 0.3] = np.nan
-        found.append(error_of(noises, rng.lognormal(0, 0.7, 1000)))
-    assert np.count_nonzero(found) <= 2
+        found.append(error_of(noises, rng.lognormal(0, 0.7, 1000)).study)
+    assert found == [1] * 20
 
 
 def test_repeated_rows_show_no_error_once_their_groups_are_known(rng):
     noises = np.repeat(rng.standard_normal((300, 8)), 5, axis=0)
-    assert error_of(noises) > 0
-    assert error_of(noises, design_effect=5.0) == 0
+    assert error_of(noises).study > 1.5
+    assert error_of(noises, design_effect=5.0).study == 1
 
 
 def test_the_error_follows_the_typical_correlation(rng):
     noises = tangled(rng, 6, 0.06)
     each = np.corrcoef(np.abs(noises).T, noises.T)[:6, 6:][~np.eye(6, dtype=bool)]
     # Equal correlations pass for normal ones of sqrt(pi / 2) times their size.
-    assert error_of(noises) == pytest.approx(each.mean() ** 2 * np.pi / 4, rel=0.25)
+    assert error_of(noises).study == pytest.approx(N * each.mean() ** 2 * np.pi / 4, rel=0.25)
 
 
 def study(rng, correlation):
@@ -77,6 +77,12 @@ def test_a_faint_collider_needs_a_model_that_holds(rng):
     effect = result.effect("a", "c")
     assert not effect.identified and effect.low <= 0 and effect.high > 0.15
     assert result.effect("x", "z").identified
+
+
+def test_an_exactly_independent_cause_keeps_its_faint_arrow(rng):
+    data, arm = study(rng, 0.08), rng.integers(2, size=N)
+    data |= {"arm": arm, "z": data["z"] + arm * (rng.random(N) < 0.2)}
+    assert set(discover(data).graph.directed_edges) == {("arm", "z"), ("x", "z"), ("y", "z")}
 
 
 def test_an_arrow_that_knowledge_directs_keeps_its_support_and_effect(rng):
