@@ -9,6 +9,7 @@ import click
 import mc2vae_benchmarks
 from mc2vae_benchmarks import options
 from mc2vae_benchmarks.calibration.command import calibration
+from mc2vae_benchmarks.cohorts.command import cohorts
 from mc2vae_benchmarks.images.command import images
 from mc2vae_benchmarks.paper.command import paper
 from mc2vae_benchmarks.targets.command import targets
@@ -111,6 +112,7 @@ def list_names() -> None:
 
 
 main.add_command(targets)
+main.add_command(cohorts)
 main.add_command(calibration)
 main.add_command(paper)
 main.add_command(images)

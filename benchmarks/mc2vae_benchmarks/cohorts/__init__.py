@@ -1,0 +1,1 @@
+"""Public cohorts and trials, scored against the order of their measurements."""
