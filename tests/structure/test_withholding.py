@@ -79,6 +79,14 @@ def test_a_faint_collider_needs_a_model_that_holds(rng):
     assert result.effect("x", "z").identified
 
 
+def test_no_effect_is_identified_along_an_undirected_edge(rng):
+    result = discover(study(rng, 0.025))
+    assert (
+        0.5 < result.pairs.set_index(["source", "target"]).loc["a", "c"]["direction_support"] < 0.6
+    )
+    assert not result.effect("a", "c").identified and not result.effect("c", "a").identified
+
+
 def test_an_exactly_independent_cause_keeps_its_faint_arrow(rng):
     data, arm = study(rng, 0.08), rng.integers(2, size=N)
     data |= {"arm": arm, "z": data["z"] + arm * (rng.random(N) < 0.2)}

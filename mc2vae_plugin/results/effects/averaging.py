@@ -28,8 +28,13 @@ class Averages(NamedTuple):
     path_support: Floats
 
 
-def average(weights: Floats, answers: Sequence[Answers], step: float) -> Averages:
-    """Mix the answers to a `step` of so many standard deviations, with weights that sum to 1."""
+def average(
+    weights: Floats, answers: Sequence[Answers], step: float, open_: Bools | np.bool_
+) -> Averages:
+    """Mix the answers to a `step` of so many standard deviations, with weights that sum to 1.
+
+    The outcomes that are `open_` get bounds, but no estimate.
+    """
     outcomes = np.arange(len(answers[0].reached))
     # Within a class nothing favours a direction, so its lowest and highest readings count.
     ends = np.empty((2, 2, len(answers), len(outcomes)))  # (low, high), (estimate, error)
@@ -52,7 +57,7 @@ def average(weights: Floats, answers: Sequence[Answers], step: float) -> Average
     # Where the order is as sure as a drawn arrow and hardly any graph has a path, it is zero.
     ordered = (weights @ (ends[:, 1] == 0).all(axis=0) > ARROW_BAR) & (paths < _TAIL)
     low[ordered] = high[ordered] = estimate[ordered] = 0
-    agreeing[ordered] = 1
+    agreeing = np.where(ordered, 1, agreeing * ~open_)
     bounded = high - low <= _WIDEST * step + 1e-9
     identified = bounded & (agreeing > ARROW_BAR)
     return Averages(

@@ -16,6 +16,7 @@ from mc2vae_plugin.results.effects.columns import ColumnRegression
 from mc2vae_plugin.results.effects.contrast import Contrast
 from mc2vae_plugin.results.effects.curved import CurvedEffects
 from mc2vae_plugin.results.effects.linear import LinearWeights
+from mc2vae_plugin.results.effects.orientations import unsettled_outcomes
 from mc2vae_plugin.results.regression import LatentRegression
 
 #: The posterior is read at this many evenly spaced points, two for each tail of an interval.
@@ -64,7 +65,9 @@ class TotalEffects:
                 )
                 step = max(step, 1.0)
             answers = [_on_column(answer, column.loadings, regress) for answer in answers]
-        return average(weights / weights.sum(), answers, step)
+        # What the drawn graph leaves open is not identified, whichever way most graphs lean.
+        open_ = unsettled_outcomes(self._nodes.marks, node)[self._nodes.owner[outcomes]]
+        return average(weights / weights.sum(), answers, step, open_.any() if column else open_)
 
     def _node(self, contrast: Contrast) -> int:
         return int(self._nodes.owner[contrast.latents[0]])
