@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from mc2vae_plugin import InputError, discover, load
@@ -84,6 +85,17 @@ def test_answers_come_with_each_condition_s_own_means(tmp_path):
     assert list(result.covariate_effects.index) == ["age"]
     assert result.model.encode(frame.drop(columns="site")).notna().all(axis=None)
     assert len(result.model.sample(5, seed=0)["a"]) == 5
+
+
+def test_a_trial_in_many_small_sites_agrees_with_a_regression_on_their_indicators():
+    frame, site = chain().drop(columns=["age", "site"]), np.arange(ROWS) % 400
+    frame["arm"] = np.random.default_rng(1).integers(2, size=ROWS)
+    frame["y"] = 0.5 * frame["arm"] + frame["a_0"] + np.random.default_rng(2).normal(size=ROWS)
+    channels = {"arm": ["arm"], "b": [f"b_{j}" for j in range(6)], "y": ["y"]}
+    result = discover(frame, channels, conditions=site, knowledge={"randomised": ["arm"]})
+    effect = result.effect("arm", "y", between=(0, 1))
+    fit = sm.OLS(frame["y"], np.column_stack([frame["arm"], np.eye(400)[site]])).fit()
+    assert (effect.low, effect.high) == pytest.approx(tuple(fit.conf_int().iloc[0]), abs=0.008)
 
 
 def test_a_channel_that_the_conditions_fix_is_refused():

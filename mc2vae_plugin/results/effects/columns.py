@@ -53,7 +53,7 @@ class ColumnMoments(NamedTuple):
         slopes = ((t_seen * t).T @ y / both - t_mean * y_mean) / spread.clip(1e-12)
         variances = (t_seen * t**2).sum(axis=0) / t_seen.sum(axis=0).clip(1e-300)
         kish = both**2 / ((t_seen**2).T @ seen).clip(1e-300) * (spread > 1e-12)
-        counts = (kish - rows.basis.shape[1]) / rows.total_inflation(left)
+        counts = (kish - rows.spent) / rows.total_inflation(left)
 
         nodes, responses = rows.nodes, {}
         for m, (name, scale) in enumerate(schema.scales.items()):

@@ -45,7 +45,7 @@ class Response(NamedTuple):
             terms -= weights * terms.sum(axis=0) / total
             influence.append(terms if rows.unit is None else group_sums(terms, rows.unit))
         subjects, units = (weights > 0).sum(axis=0), np.count_nonzero(influence[0], axis=0)
-        freedom = subjects - z.shape[1] - rows.basis.shape[1] + 1
+        freedom = subjects - z.shape[1] - rows.spent + 1
         small_sample = (subjects - 1) / freedom.clip(1) * units / (units - 1).clip(1)
         covariance = np.einsum("knp,lnp->klp", influence, influence) * small_sample / unit**2
         fewest = ((cause == levels[:, None]) @ (1.0 * (weights > 0))).min(axis=0, initial=np.inf)

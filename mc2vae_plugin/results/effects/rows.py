@@ -39,6 +39,8 @@ class ScoredRows:
     unit: Ints | None
     share: float
     nodes: Nodes
+    #: The degrees of freedom that the intercept, covariates and conditions take.
+    spent: float
 
     @classmethod
     def of(cls, model: MultiChannelVAE, sample: Batch, rows: int, nodes: Nodes) -> "ScoredRows":
@@ -50,7 +52,8 @@ class ScoredRows:
         unit = np.arange(n) if design.group is None and design.weight is not None else design.group
         basis, weights = np.column_stack([np.ones(n), covariates]), weights / weights.sum()
         error = weights @ np.nan_to_num(errors) / (weights @ ~np.isnan(errors)).clip(1e-300)
-        return cls(residuals(scores, basis, weights), basis, weights, error, unit, n / rows, nodes)
+        scores, spent = residuals(scores, basis, weights), basis.shape[1] + design.absorbed * n
+        return cls(scores, basis, weights, error, unit, n / rows, nodes, spent)
 
     def inflation(self) -> Inflation:
         """Compare design-based variances with the model's, under the drawn graph."""
