@@ -123,6 +123,12 @@ def test_subjects_filled_with_zeros_must_be_declared(scale, rng):
     assert not np.isnan(treat(x, column_types={"x": "continuous"})[0]).any()
 
 
+def test_two_amounts_that_are_as_often_zero_alone_are_not_filled_in(rng):
+    years = rng.normal(11, 2, (700, 2)).round()
+    years[:9], years[9:15, 0], years[15:19, 1] = 0, 0, 0
+    assert not np.isnan(treat(years)[0]).any()
+
+
 def test_subjects_without_symptoms_are_not_filled_in(rng):
     x = (rng.normal(size=(600, 1)) + rng.normal(0, 0.7, (600, 9)) - 0.5).round().clip(0, 3)
     assert (x == 0).all(axis=1).mean() > 0.2

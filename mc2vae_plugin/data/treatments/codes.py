@@ -128,8 +128,11 @@ def zero_filled_rows(stats: ColumnStats) -> int:
     if (rows := int(filled.sum())) < least:
         return 0
     # Two or three amounts may be 0 together by right, as a non-smoker's are.
-    if zeros[~filled].sum() < _RARE * rows and (x.shape[1] > 3 or (stats.low < 0).any()):
+    few, lone = x.shape[1] <= 3, zeros[~filled].sum()
+    if lone < _RARE * rows and (not few or (stats.low < 0).any()):
         return rows
+    if few and lone >= rows:  # as two parents' years of school are
+        return 0
     # Where 0 is the floor, as of a symptom scale, the others must lie 3 deviations above it.
     totals = np.nanmean(x[~filled & ~np.isnan(x).all(axis=1)], axis=1)
     apart = len(totals) > 0 and np.nanmin(stats.low) >= 0 and totals.mean() > 3 * totals.std()
