@@ -11,12 +11,12 @@ from mc2vae_plugin.arrays import Bools, Floats
 from mc2vae_plugin.graph.equivalence import descendants
 from mc2vae_plugin.measurement.moments import standardise
 from mc2vae_plugin.structure.cumulants import dependence
-from mc2vae_plugin.structure.parameters import residual_weights
 from mc2vae_plugin.structure.sample import Sample
 
 #: A curve must explain this share of a residual's variance to matter.
 _LEAST_SHARE = 0.01
 #: A bent measurement cannot make a curve that explains this share, and more than the line does.
+#: At 0.01, the ten real sets have twice the wrong arrows.
 _U_SHARE = 0.05
 #: The chance of finding, in a whole study, a dependence that is not there.
 _ALPHA = 3e-4
@@ -71,7 +71,8 @@ def some_order_is_linear(sample: Sample) -> bool:
     filled, absent = np.nan_to_num(sample.values), np.isnan(sample.values)
     while (~taken).sum() > 1:
         rest = np.flatnonzero(~taken[owner])
-        weights = residual_weights(covariance, np.outer(taken[owner], ~taken[owner]))[:, rest]
+        given, weights = np.flatnonzero(taken[owner]), np.eye(len(owner))[:, rest]
+        weights[given] = -np.linalg.solve(covariance[given][:, given], covariance[given][:, rest])
         values = np.where(absent[:, rest], np.nan, filled @ weights)
         columns = np.where(absent & ~taken[owner], np.nan, filled).T.copy()
         sd = np.nanstd(values, axis=0)
@@ -86,7 +87,6 @@ def some_order_is_linear(sample: Sample) -> bool:
         )
         for source in np.argsort(worst)[: int((worst <= 1).sum())]:
             mine = owner[rest] == source
-            given = np.flatnonzero(taken[owner])
             known = (columns, sample.weights, covariance, sample.moments.error_sd)
             pairs = itertools.product(rest[mine].tolist(), rest[~mine].tolist())
             # The full test also sees the far side of a U.

@@ -19,6 +19,7 @@ from mc2vae_plugin.structure.score import GraphScore, Scored
 #: 100. Resamples can favour it, so with them the odds are 1 in 700.
 _WINDOW, _RESAMPLED_WINDOW = 9.2, 13.1
 #: A graph may gain this much for each edge in which it differs from all that were expanded.
+#: Without it, `small`, `plain` and `hidden` miss 0.15 more links a study.
 _OPTIMISM = 4.0
 #: The allowance of work for each pair of channels, which gives 200 channels some ten seconds. Only
 #: large or dense graphs use it up. Past half of it, only moves that promise a gain are fitted.
@@ -37,11 +38,10 @@ class Exploration:
         }
         self._places: dict[bytes, int] = {}
         self._seen: set[bytes] = set()
-        #: Each resample's best score, and each class's odds against it and number of expansions.
+        #: Each resample's best score, and each class's odds against it.
         self._least = np.full(len(deviations), math.inf)
         self._shares = np.full(len(deviations), 1 / len(deviations))
         self._odds = np.zeros((64, len(deviations)))
-        self._visits: list[int] = []
         #: Each graph of the frontier, fitted or not, and its class.
         self._frontier = Frontier()
         self._members: list[Scored | moves.Move] = []
@@ -86,15 +86,14 @@ class Exploration:
     def _expand(self) -> bool:
         """Fit the promising neighbours of the most promising graph, if there is one."""
         distances, classes = np.array(self._frontier.distances), np.array(self._classes)
-        outlooks = self._regrets(slice(len(self.found))) + 2 * np.array(self._visits)
-        outlooks = np.where(distances > 0, outlooks[classes] - _OPTIMISM * distances, math.inf)
-        if outlooks[at := int(np.argmin(outlooks))] > self._window - 3:
+        regrets = self._regrets(slice(len(self.found)))[classes]
+        outlooks = np.where(distances > 0, regrets - _OPTIMISM * distances, math.inf)
+        if outlooks[at := int(np.argmin(outlooks))] > self._window:
             return False
         place, member = self._classes[at], self._members[at]
         if isinstance(member, moves.Move):
             member = self.score.fit(self.score.describe(member.graph), member.values)
             self._record(member, place)
-        self._visits[place] += 1
         outlook, limit = self._frontier.expand(at, member.described.graph), self._limit(place)
         if member.score == math.inf:
             return True
@@ -131,7 +130,6 @@ class Exploration:
             if place == len(self._odds):
                 self._odds = np.vstack([self._odds, 0 * self._odds])
             self.found.append(scored)
-            self._visits.append(0)
             self._record(scored, place)
         self._frontier.add(graph)
         self._members.append(scored or move)

@@ -18,10 +18,11 @@ from mc2vae_plugin.structure.prior import SIZE
 from mc2vae_plugin.structure.sample import Experiment, Sample
 from mc2vae_plugin.structure.spline_features import SplineFeatures
 
-#: Real treatments and batches also shift what they do not target. The share of such shifts is one
-#: of these, and is summed over. Their size is Cauchy, on the scale of a middling edge.
-_OFF_TARGET = np.array([0.002, 0.02, 0.2, 0.9])
-#: No mechanism passes a shift on more exactly than to this share of it.
+#: Real treatments and batches also shift what they do not target. The share of such shifts is
+#: either of these. Their size is Cauchy, on the scale of a middling edge.
+_OFF_TARGET = np.array([0.01, 0.5])
+#: No mechanism passes a shift on more exactly than to this share of it. At zero, the light
+#: tunnel's experiments lose an arrow.
 _INEXACT = 0.05
 #: What a change of weights or noise pays for being off target: odds of 50 to 1.
 _UNEXPECTED = 8.0

@@ -17,8 +17,8 @@ from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.kernels import cholesky, in_place, invert, solve
 from mc2vae_plugin.structure.parameters import NOISE, SHIFT, WEIGHT, Problem
 
-#: The weight, in subjects, of a prior on `log det C` that keeps Omega positive definite: that of
-#: Jeffreys' half an observation. Equivalent graphs share the determinant.
+#: The weight, in subjects, of a prior on `log det C` that keeps Omega positive definite.
+#: Equivalent graphs share that determinant.
 _BARRIER = 0.5
 #: A fit stops when a further step would gain less deviance than this: 1% of the graph's odds.
 _TOLERANCE = 0.02

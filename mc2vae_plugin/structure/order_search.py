@@ -120,7 +120,8 @@ def _select(
     if moved == node:
         for other in range(nodes):
             chosen[node, other] = required[other, node]
-    # A term of -1 stands for no change, which renews a stale cost.
+    # Go round the terms, `left` more times. Term -1 changes nothing, and so renews a stale cost.
+    # A fresh regression tries only the terms of `moved`, and goes round if one of them is useful.
     term, stride, left = (-1, 1, terms + 1) if stale else (moved, nodes, terms // nodes)
     while left:
         if term < 0 or (

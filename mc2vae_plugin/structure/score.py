@@ -117,19 +117,19 @@ class GraphScore:
     def neighbourhood(self, scored: Scored, lenient: bool) -> Neighbourhood:
         """Return the moves from a fitted graph.
 
-        If `lenient`, a weak edge stays unless the move halves its strength.
+        If `lenient`, a weak edge stays unless the move halves its strength. Otherwise
+        the `weak` family misses 0.4 more links a study.
         """
         graph, bends, prices = scored.described.graph, scored.described.bends, self.prices.copy()
-        # The first hidden cause is dear, and makes further ones cheaper.
+        # The prior's odds that one more link is a hidden cause
         arrows, hidden = np.count_nonzero(graph == ARROW), np.count_nonzero(graph == HIDDEN) / 2
-        odds = (hidden + 1 if hidden else 1 / 4) / (arrows + prior.DIRECTNESS)
-        prices[1] -= 2 * math.log(odds) + 2
+        prices[1] -= 2 * math.log((hidden + 1) / (arrows + prior.DIRECTNESS))
         to_stay = np.where(graph == HIDDEN, prices[1], prices[0])
         if lenient:
             to_stay = np.minimum(to_stay, (scored.strength + scored.strength.T) / 2)
         to_stay[bends.curved], to_stay[self.required] = 0, -math.inf
-        problem = self._straightened(bends)
-        point, widest = self.point(scored), max(self.sample.moments.sizes)
+        problem, point = self._straightened(bends), self.point(scored)
+        widest = max(self.sample.moments.sizes)
         grams = likelihood.tangents(problem, point, 2 * widest)
         base = Base(problem, graph, point.theta, grams, prices, to_stay)
         return Neighbourhood(base, Trial.of(base, widest, len(scored.free)))

@@ -7,7 +7,14 @@ from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure import likelihood, rewriting
 from mc2vae_plugin.structure.estimate import GraphEstimate, as_matrix
-from mc2vae_plugin.structure.parameters import ARROW, HIDDEN, Problem, free_parameters, gather
+from mc2vae_plugin.structure.parameters import (
+    ARROW,
+    HIDDEN,
+    Problem,
+    free_parameters,
+    gather,
+    residual_weights,
+)
 
 
 def test_kernels_agree_with_numpy():
@@ -88,3 +95,12 @@ def test_turning_an_edge_keeps_the_distribution(seed):
         assert after.covariance == pytest.approx(before.covariance)
         afresh = likelihood.tangents(problem, after, 0)
         assert grams[:, rows][:, :, rows] == pytest.approx(afresh[:, :8, :8], abs=1e-6)
+
+
+def test_residual_weights_are_those_of_least_squares():
+    rng = np.random.default_rng(0)
+    values, given = rng.normal(size=(40, 6)), (rng.random((6, 6)) < 0.6) & ~np.eye(6, dtype=bool)
+    residuals = values @ residual_weights(values.T @ values, given)
+    for j, used in enumerate(given.T):
+        fitted = values[:, used] @ np.linalg.lstsq(values[:, used], values[:, j])[0]
+        assert residuals[:, j] == pytest.approx(values[:, j] - fitted)

@@ -159,3 +159,25 @@ def test_a_hidden_cause_compels_what_a_measured_one_would():
         expected[[a, b], -1] = False
         pattern = classify(graph, graph < 0)[0]
         assert np.array_equal(pattern[:-1, :-1] == 1, propagate(expected)[:-1, :-1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_move_predicts_what_its_refit_finds(seed, study):
+    """Without prices, the predicted change in score is that of the loss."""
+    rng = np.random.default_rng(seed)
+    evidence = study(truth := Member.plain(random_dag(6, 7, rng)), rng, n=3000)
+    score = build_score(evidence, Constraints.none(6))
+    order = np.append(score.sample.channels, 6)
+    start = with_hidden_cause(score.sample.moments, truth.siblings)
+    base = score.fit(score.describe(as_matrix(truth)[np.ix_(order, order)].copy()), start)
+    neighbourhood = score.neighbourhood(base, lenient=False)
+    prices = neighbourhood._base.prices
+    prices[prices < np.inf] = 0
+    neighbourhood._base.to_stay[:] = 0
+    moves = neighbourhood.propose(np.full((7, 7), -np.inf), 10.0, set())
+    losses = [
+        score.point(score.fit(score.describe(move.graph), move.values)).loss for move in moves
+    ]
+    errors = np.array(losses) - score.point(base).loss - [move.change for move in moves]
+    assert len(moves) > 20
+    assert np.median(np.abs(errors)) < 0.1
