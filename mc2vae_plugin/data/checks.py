@@ -32,7 +32,7 @@ def unusable_channels(
         if not len(channel.scale.kept):
             reasons[name] = ", ".join(dict.fromkeys(remarks.values())) or "constant"
         elif design.conditions and np.nanmax(np.abs(design.centred(channel.values))) < 1e-9:
-            reasons[name] = "constant within each condition"
+            reasons[name] = "constant within each condition, so pass those as groups= to keep it"
         if name in reasons and (not inferred or len(labels) > 1):
             raise InputError(
                 f"Channel {name!r} has no usable column: {listing(labels)} "
