@@ -181,3 +181,12 @@ def test_a_move_predicts_what_its_refit_finds(seed, study):
     errors = np.array(losses) - score.point(base).loss - [move.change for move in moves]
     assert len(moves) > 20
     assert np.median(np.abs(errors)) < 0.1
+
+
+def test_fits_of_nearly_empty_graphs_use_up_the_allowance_too(study, monkeypatch):
+    evidence = study(Member.plain(np.zeros((20, 20), bool)), np.random.default_rng(0), error=0.0)
+    score = build_score(evidence, Constraints.none(20))
+    assert len(explore(score, 32, 0).weights) > 20
+    ten_fits = 10 * (3 * 21) ** 3
+    monkeypatch.setattr("mc2vae_plugin.structure.exploration._WORK_A_PAIR", ten_fits / 20**2)
+    assert len(explore(score, 32, 0).weights) <= 10
