@@ -159,9 +159,9 @@ def fit(problem: Problem, free: Ints, values: Floats) -> tuple[Point, Floats, Fl
             step /= 2
         if not trial.loss < point.loss - _TOLERANCE / 10:
             break
-        # Where a step gains what was predicted, the loss is quadratic and the next gains nothing.
+        # A step that gains (1 + r) times its prediction leaves about r^2 times that to gain.
         surprise, point, values = point.loss - trial.loss - gain, trial, moved
-        if abs(surprise) < _TOLERANCE:
+        if surprise**2 < _TOLERANCE * min(gain, 1):
             break
     return point, values, curvature
 

@@ -26,7 +26,7 @@ _CAUTION = (4.0, 2.0, 8.0, 2.0, 4.0, 1.3)
 #: The order searches at ten channels, and the expansions without a gain after which the walk
 #: stops; with resamples, and without. More of either only steadies the supports between seeds.
 _STARTS, _QUICK_STARTS = 24, 10
-_PATIENCE, _QUICK_PATIENCE = 40, 6
+_PATIENCE, _QUICK_PATIENCE = 32, 6
 #: The sets that a hidden cause of many is tried on, and the searches from each. With one set,
 #: `frailty` has 0.9 more wrong arrows a study, and with one search 1.9.
 _CROWDED_SETS = _EM_ROUNDS = 3
