@@ -86,24 +86,25 @@ def fit(
     means = measurement.messages.posterior_means(model)
     if not model.covariate_mean.is_cpu:
         model.cpu()
+    own_notes = _notes(findings, posterior, knowledge, model.layer.curved, tempered.worth)
     return Fit(
         findings.graph,
         means,
-        findings.oriented_by,
-        moments,
-        model,
-        (*_notes(findings, posterior, knowledge, model.layer.curved, tempered.worth), *notes),
-        tempered.posterior,
-        tempered.supports,
-        refits,
-        member,
-        curves.straightened if curves and curved else None,
-        description,
-        measurement.leaks,
-        dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
-        lagged,
-        dynamics.panel if dynamics else None,
-        measurement.evidence.moments if dynamics else None,
+        oriented_by=findings.oriented_by,
+        moments=moments,
+        model=model,
+        notes=(*own_notes, *notes),
+        posterior=tempered.posterior,
+        supports=tempered.supports,
+        refits=refits,
+        member=member,
+        straightened=curves.straightened if curves and curved else None,
+        description=description,
+        leaks=measurement.leaks,
+        odd_subjects=dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
+        lagged=lagged,
+        panel=dynamics.panel if dynamics else None,
+        row_moments=measurement.evidence.moments if dynamics else None,
     )
 
 
