@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats
-from mc2vae_plugin.graph.member import Member
+from mc2vae_plugin.graph.equivalence import extend
+from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.measurement.moments import standardise
-from mc2vae_plugin.structure.estimate import as_matrix
 from mc2vae_plugin.structure.sample import Sample
 from mc2vae_plugin.structure.score import GraphScore
 
@@ -77,12 +77,13 @@ def _z_scores(noises: Floats, sample: Sample) -> Floats:
     return np.where(tested & (variance > 0), np.abs(products) / np.sqrt(variance + 1e-9), np.nan)
 
 
-def member_noises(score: GraphScore, member: Member) -> Floats:
-    """Return what a graph's mechanisms leave of the sample's scores, (n, D)."""
+def likeliest_noises(score: GraphScore, posterior: GraphPosterior) -> Floats:
+    """Return what the likeliest graph's mechanisms leave of the sample's scores, (n, D)."""
     sample, features = score.sample, score.curves.features
-    order = np.append(sample.channels, len(sample.channels))
-    graph = np.ascontiguousarray(as_matrix(member)[np.ix_(order, order)])
-    noises = sample.noises(member.dag[np.ix_(sample.channels, sample.channels)])
+    # Undirected edges are directed in the sample's order of channels, which is not the user's.
+    pattern = posterior.patterns[0][np.ix_(sample.channels, sample.channels)]
+    dag = pattern & ~pattern.T if (member := extend(pattern)) is None else member
+    noises, graph = sample.noises(dag), np.pad(dag, (0, 1)).astype(np.int8)
     if features is None or (slopes := score.curves(graph).slopes) is None:
         return noises
     fitted = np.hstack([np.nan_to_num(sample.values), features.values]) @ slopes

@@ -8,10 +8,9 @@ import numpy as np
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.graph.equivalence import colliders, descendants, propagate
 from mc2vae_plugin.graph.knowledge import Constraints
-from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.graph.posterior import LINK_BAR, GraphPosterior, Supports
 from mc2vae_plugin.measurement.evidence import Evidence
-from mc2vae_plugin.structure.model_error import member_noises, model_error
+from mc2vae_plugin.structure.model_error import likeliest_noises, model_error
 from mc2vae_plugin.structure.score import GraphScore
 from mc2vae_plugin.structure.search import build_score, explore
 
@@ -41,11 +40,9 @@ def temper(
 
     Arrows can only lose support by it, and not if knowledge directs them. Links keep theirs.
     """
-    own, arrows = posterior.supports, posterior.patterns[0] & ~posterior.patterns[0].T
-    likeliest = Member.of_class(posterior, 0) or Member.plain(arrows)
-    order = score.sample.channels
+    own, order = posterior.supports, score.sample.channels
     links = (own.link > LINK_BAR)[np.ix_(order, order)]
-    error = model_error(member_noises(score, likeliest), score.sample, links)
+    error = model_error(likeliest_noises(score, posterior), score.sample, links)
     if error.study == 1:
         return Tempered(own, posterior)
     worth = evidence.moments.n / error.study
