@@ -124,6 +124,12 @@ def _entries(tables: Tables, option: str, given: Any) -> Any:
         if not fitting and values.index.is_unique:
             return values.reindex(tables.index)
     found = [tables.aligned(name, values) for name in fitting]
+    # A frame that was sorted or filtered keeps the row numbers that its own Series has.
+    for name, table in tables.items() if isinstance(given, pd.Series) else ():
+        if (rows := table.given_index) is None or rows.name or is_default(rows):
+            continue
+        if is_default(values.index) and rows.isin(values.index).all():
+            return tables.aligned(name, values.reindex(rows))
     if not found or not all(map(found[0].equals, found)):
         raise InputError(
             f"{option}= has {len(values):,} entries, which cannot be matched by position, as the "

@@ -150,3 +150,10 @@ def test_tables_that_disagree_are_refused(parts):
         read_study({"mri": mri, "pet": pet[::-1].drop(columns="site")}, groups=FAMILY)
     cohort, _ = read_study({"mri": mri[:50], "pet": pet[10:]}, conditions="site")
     assert_array_equal(cohort.design.condition, SITE)
+
+
+@pytest.mark.parametrize("rows", [slice(None, None, -1), slice(3, None)])
+def test_a_series_follows_its_frame_s_rows_when_they_are_sorted_or_filtered(rows, whole):
+    frame, weights = whole.drop(columns=[*OPTIONS.values()]).iloc[rows], whole["w"]
+    found = read_study(frame, "prefix", sample_weight=weights)[0].design.weight
+    assert found == pytest.approx(weights.iloc[rows] / weights.iloc[rows].mean())
