@@ -34,6 +34,8 @@ class ChannelFactors:
     fit: FactorFit | WideFit
     #: The share of each column that is observed, (p,), or None without gaps.
     observed: Floats | None
+    #: Whether the columns indicate the levels of one category, whose coding is arbitrary.
+    category: bool = False
 
     @cached_property
     def loadings(self) -> Floats:
@@ -63,10 +65,10 @@ class ChannelFactors:
         """Whether the factors span the columns, which leaves no noise."""
         return isinstance(self.fit, FactorFit) and self.fit.exact
 
-    def as_block(self) -> "ChannelFactors":
+    def as_block(self, category: bool = False) -> "ChannelFactors":
         """Return the narrow channel at face value, with its principal components as factors."""
         assert self.covariance is not None
-        return replace(self, fit=exact_factors(self.covariance))
+        return replace(self, fit=exact_factors(self.covariance), category=category)
 
 
 def is_wide(x: Tensor, basis: CovariateBasis) -> bool:

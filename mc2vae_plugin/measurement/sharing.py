@@ -47,8 +47,8 @@ class Sharing(NamedTuple):
 
 
 def is_block(channel: ChannelFactors) -> bool:
-    """Tell whether a narrow channel's columns are too little related to share a factor."""
-    return channel.consistency < _WEAK / 2
+    """Tell whether a narrow channel's columns are levels, or too unrelated to share a factor."""
+    return channel.category or channel.consistency < _WEAK / 2
 
 
 def find_sharing(

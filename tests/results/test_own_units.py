@@ -215,3 +215,17 @@ def test_a_knockout_does_not_dilute_the_edge_that_it_cuts():
     weight = slope * table["x"].std() / table["y"].std()
     assert result.edges["weight"][0] == pytest.approx(weight, abs=0.02)
     assert result.effect("a", "b").estimate == pytest.approx(weight, abs=0.02)
+
+
+def test_three_arms_main_contrast_does_not_depend_on_their_names(rng):
+    arm = rng.integers(3, size=900)
+    y = (arm == 1) * 1.0 - (arm == 2) + rng.normal(size=900)
+    sizes = []
+    for names in (["placebo", "aspirin", "statin"], ["a", "b", "c"]):
+        data = {"arm": np.array(names)[arm], "y": y}
+        effect = discover(data, knowledge={"randomised": ["arm"]}).effect("arm", "y")
+        assert "main contrast" in str(effect)
+        sizes.append(abs(effect.estimate))
+    # The best contrast of a category explains all the variance between its levels.
+    between = np.std([y[arm == k].mean() for k in arm]) / y.std()
+    assert sizes == pytest.approx([between] * 2, abs=0.01)

@@ -138,6 +138,8 @@ class EffectQuestions:
         contrast = Contrast.in_deviations(
             latent, (0, 1) if between is None else between, self._levels[node]
         )
+        if scale and has_one_column(scale) and len(scale.info.columns) > 1:
+            return contrast._replace(words="its levels' main contrast; between= compares two")
         start, end = contrast.values[:, 0]
         return contrast._replace(words=f"from {start:g} to {end:g} SD") if on_column else contrast
 
