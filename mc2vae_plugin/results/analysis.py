@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mc2vae_plugin.arrays import Floats
@@ -23,6 +24,9 @@ from mc2vae_plugin.results.panel import lagged_table
 from mc2vae_plugin.results.queries.fitted_model import FittedModel
 from mc2vae_plugin.results.queries.simulation import latent_scale
 from mc2vae_plugin.results.request import Request
+
+#: Only an exact relation inflates the variance of a covariate's effect this many times.
+_ABSORBED = 1e5
 
 
 class Analysis:
@@ -112,6 +116,7 @@ class Analysis:
         """Each covariate's direct effect on each latent, in standard deviations of the latent.
 
         It is that of one standard deviation of a number, or of a category against the commonest.
+        It is NaN for a covariate that is constant within each condition.
         """
         return self._by_covariate(lambda model: model.layer.covariate_effects.detach().numpy())
 
@@ -177,6 +182,9 @@ class Analysis:
         if model is None:
             return pd.DataFrame(columns=names, dtype=float)
         scaled = values(model)[: len(self.schema.covariates)] / latent_scale(model)[1].numpy()
+        # What the conditions determine, such as a site's altitude, has no effect of its own.
+        leverage = np.linalg.pinv(model.covariate_covariance.numpy(), hermitian=True).diagonal()
+        scaled[leverage[: len(scaled)] > _ABSORBED] = np.nan
         table = pd.DataFrame(scaled, pd.Index(self.schema.covariates), names)
         if scale := self.schema.covariate_scale:
             table = table.div(scale.indicator_spreads, axis=0)

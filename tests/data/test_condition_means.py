@@ -98,6 +98,13 @@ def test_a_trial_in_many_small_sites_agrees_with_a_regression_on_their_indicator
     assert (effect.low, effect.high) == pytest.approx(tuple(fit.conf_int().iloc[0]), abs=0.008)
 
 
+@pytest.mark.parametrize("sites", [5, SITES])
+def test_a_covariate_that_the_conditions_fix_has_no_effect_of_its_own(sites):
+    frame = chain().assign(site=SITE % sites, altitude=np.sqrt(SITE % sites))
+    result = discover(frame, "prefix", conditions="site", covariates=["age", "altitude"])
+    assert result.covariate_effects.isna().all(axis=1).to_dict() == {"age": False, "altitude": True}
+
+
 def test_a_channel_that_the_conditions_fix_is_refused():
     frame = chain().assign(d_0=SITE % 7 * 1.5, d_1=np.sqrt(SITE))
     with pytest.raises(InputError, match=r"'d'.*constant within each condition"):
