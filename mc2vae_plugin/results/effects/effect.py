@@ -39,7 +39,7 @@ class Effect:
         if math.isinf(width):
             return f"{subject} is unknown: the data cannot bound it."
         if self.low == self.high == 0:
-            return f"{subject} is zero, as the causal order or your knowledge rules it out."
+            return f"{subject} is zero, as your knowledge or every likely graph rules it out."
         unit, digits = " SD", 2
         if self.in_own_units:  # two digits of the interval's width
             unit, digits = "", max(1 - math.floor(math.log10(width or 1)), 0)
