@@ -8,6 +8,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Floats, Ints
 from mc2vae_plugin.data.columns import Columns
+from mc2vae_plugin.data.lasting import carried, lasting_columns
 from mc2vae_plugin.data.tables import Selection, Tables
 from mc2vae_plugin.data.treatments.codes import Code
 from mc2vae_plugin.errors import InputError
@@ -15,6 +16,9 @@ from mc2vae_plugin.limits import MAX_LEVELS, MAX_SITES
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.reading.cells import FREE_TEXT, Categories, Cells, unanswered
 from mc2vae_plugin.reading.table import Numbers, Rows, Table
+
+#: A wider channel is a measurement, and not a fact about the subject that is entered once.
+_MOST_LASTING = 100
 
 
 class Block:
@@ -50,6 +54,8 @@ class Block:
                 numbers, gaps = cells.read(columns.missing_in(j), decimal, categories)
                 self._parsed[j] = numbers if order is None else np.append(numbers, np.nan)[order]
                 self.codes += [Code(repr(word), j, count) for word, count in gaps.items()]
+        if any(table.timed for table in tables.values()):
+            self._carry(learn=chosen is not None)
 
     @property
     def dtypes(self) -> list[Any]:
@@ -60,7 +66,7 @@ class Block:
         """Return the given subjects' cells."""
         width = len(self.columns.labels)
         for table, run, order, _ in self._parts[:1]:
-            if order is None and len(run) == width:
+            if order is None and len(run) == width and not self._parsed:
                 return table.numbers(run, rows)
         cells = np.full((len(self.tables.index[rows]), width), np.nan, order="F")
         for table, run, order, places in self._parts:
@@ -72,6 +78,16 @@ class Block:
         for j, numbers in self._parsed.items():
             cells[:, j] = numbers[rows]
         return cells
+
+    def _carry(self, learn: bool) -> None:
+        """Fill the lasting columns in at every visit."""
+        own, visits = self.columns, self.tables.index
+        learn = learn and (not own.channel or len(own.labels) <= _MOST_LASTING)
+        if learn or own.lasting:
+            cells = np.asarray(own.without_codes(self.take(slice(None))), float)
+            found = lasting_columns(cells, visits, bool(own.channel)) if learn else [*own.lasting]
+            self.columns = replace(own, lasting=found)
+            self._parsed |= dict(zip(found, carried(cells[:, found], visits).T, strict=True))
 
 
 def _with_categories(columns: Columns, texts: dict[int, Cells], chosen: bool) -> Columns:

@@ -35,6 +35,8 @@ class Columns:
     #: A code's folded spelling -> the columns in which it means "missing", or None for all.
     missing: dict[str, list[int] | None] = field(default_factory=dict)
     types: dict[int, str] = field(default_factory=dict)
+    #: The columns whose value at one of a subject's visits holds at all of them.
+    lasting: Sequence[int] = ()
 
     def describe(self, j: int) -> str:
         """Name column j at the start of a message."""

@@ -180,6 +180,11 @@ def notes_on(samples: Iterable[ScaledSample]) -> list[str]:
             shown = "; ".join(f"{str(labels[j])!r}: {scale.remarks[j]}" for j in gone[:5])
             more = "; ..." if len(gone) > 5 else ""
             notes.append(f"Dropped {len(gone):,} column(s) of {where} ({shown}{more}).")
+        if lasting := [labels[j] for j in scale.columns.lasting]:
+            notes.append(
+                f"Filled in {listing(lasting)} of {where} at every visit of a subject who has a "
+                "value, as no subject has two that differ."
+            )
         if sample.far_cells:
             notes.append(f"Pulled in {sample.far_cells:,} far value(s) of {where}.")
         if "counts" in scale.treatments.values():

@@ -43,6 +43,7 @@ def scale_state(scale: ChannelScale, prefix: str, arrays: dict[str, Any]) -> dic
         "image_shape": list(columns.image_shape or ()),
         "categories": [[j, list(c.levels), c.ordered] for j, c in columns.categories.items()],
         "missing": columns.missing,
+        "lasting": list(columns.lasting),
         "treatments": [list(pair) for pair in scale.treatments.items()],
         "remarks": [list(pair) for pair in scale.remarks.items()],
     }
@@ -60,6 +61,7 @@ def scale_from_state(
         tuple(state["image_shape"]) or None,
         {j: Categories(tuple(levels), ordered) for j, levels, ordered in state["categories"]},
         state["missing"],
+        lasting=state.get("lasting", ()),
     )
     own = {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
     if "usual" not in own:

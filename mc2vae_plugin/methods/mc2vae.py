@@ -75,9 +75,10 @@ def fit(
     description = _description(bootstrap is None, refits, bool(dynamics), tempered.worth)
     if dynamics:
         moments, description = dynamics.moments, dynamics.description + description
-        lagged = dynamics.lagged(posterior, knowledge).resampled(lag_support)
+        lagged = dynamics.lagged(posterior).resampled(lag_support)
         weights = GraphEstimate(moments, member).weights
-        model = measurement.model.with_layer(visit_layer(measurement, weights, dynamics.panel))
+        layer = visit_layer(measurement, weights, dynamics.panel, dynamics.row_moments)
+        model = measurement.model.with_layer(layer)
     else:
         moments = findings.moments
         measurement = replace(measurement, evidence=replace(evidence, moments=moments))
@@ -104,7 +105,7 @@ def fit(
         odd_subjects=dict(zip(*(x.tolist() for x in measurement.odd_subjects), strict=True)),
         lagged=lagged,
         panel=dynamics.panel if dynamics else None,
-        row_moments=measurement.evidence.moments if dynamics else None,
+        row_moments=dynamics.row_moments if dynamics else None,
     )
 
 
@@ -125,7 +126,7 @@ def _refit(cohort: Cohort, *, seed: int, knowledge: Constraints, options: Mappin
     _, dynamics, evidence, allowed = _evidence(cohort, knowledge, seed, options)
     posterior = explore(build_score(evidence, allowed), 0, seed)
     graph = posterior.supports.draw(cohort.names, allowed.forbidden)
-    lagged = dynamics.lagged(posterior, knowledge) if dynamics else None
+    lagged = dynamics.lagged(posterior) if dynamics else None
     return Fit(graph, evidence.scores, posterior=posterior, lagged=lagged)
 
 

@@ -11,17 +11,18 @@ from mc2vae_plugin.errors import InputError
 from mc2vae_plugin.graph.knowledge import Constraints
 from mc2vae_plugin.graph.posterior import GraphPosterior
 from mc2vae_plugin.limits import MIN_SUBJECTS, refuse_above
-from mc2vae_plugin.measurement.calibration import Measurement
+from mc2vae_plugin.measurement.calibration import Measurement, corrected_scores
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.names import listing
 from mc2vae_plugin.panel.cross_lagged import CrossLagged, Estimate
 from mc2vae_plugin.panel.innovations import effective_rows, new_evidence
 from mc2vae_plugin.panel.lagged import Lagged, weigh_lags
+from mc2vae_plugin.panel.schedules import followed, history
 from mc2vae_plugin.panel.scores import Scores
 from mc2vae_plugin.panel.two_visits import with_trait_doubt
-from mc2vae_plugin.panel.visits import Visits, changing
-from mc2vae_plugin.panel.whole_visits import Panel
+from mc2vae_plugin.panel.visits import Visits
+from mc2vae_plugin.panel.whole_visits import Panel, within_visits
 
 #: The fit's cost grows as the fifth power of the latents and the square of a series' steps. So
 #: longer runs of visits are cut into series, which loses one transition a cut.
@@ -35,6 +36,8 @@ class Dynamics:
     #: About what is new at each visit. Its graph holds the same-visit edges.
     evidence: Evidence
     panel: Panel
+    #: Of whole rows, given the covariates and the drift.
+    row_moments: EvidenceMoments
     #: The typical change of each latent that changes.
     scale: Floats
     estimate: Estimate
@@ -47,13 +50,16 @@ class Dynamics:
         """Fit the model to every row's scores, less the covariates' effects."""
         design, moments = cohort.design, measurement.evidence.moments
         assert design.group is not None
-        changes = changing(cohort)
+        # The evidence holds a sample of the rows, which would break up the series.
+        model, messages = measurement.model, measurement.messages.take(slice(None))
+        raw, rows = corrected_scores(model, messages, measurement.robustness, measurement.unmix)
+        changes = followed(cohort, raw, moments.owner, randomised)
         kept = changes[moments.owner]
         remedy = "Use fewer channels, or latents=1."
         refuse_above(_MOST_LATENTS, int(kept.sum()), "latents that change between visits", remedy)
         visits = Visits.of(design, min(_MOST_STEPS, _MOST_SCORES // int(kept.sum())), least=2)
 
-        scores = Scores.of(cohort, measurement, kept)
+        scores = Scores.of(rows, messages, cohort, measurement, kept)
         weights, unit = np.ones(visits.series.max() + 1), np.zeros(visits.series.max() + 1, int)
         unit[visits.series] = design.group
         if (unit[visits.series] != design.group).any():
@@ -66,6 +72,8 @@ class Dynamics:
             weights *= weights.sum() / (weights @ weights)  # they sum to the effective number
         y, level = visits.spread(scores.values, np.nan), visits.spread(scores.level, -1)
         laid_out, drift = scores._replace(values=y, level=level), visits.spread(visits.drift, 0.0)
+        arms = visits.spread(rows[:, randomised[moments.owner]], np.nan)
+        drift = np.dstack([drift, history(arms)])
         traits = int((np.bincount(visits.series) >= 3).sum()) >= MIN_SUBJECTS
         estimate = CrossLagged(laid_out, drift, weights, traits).fit(unit)
         estimate = estimate if traits else with_trait_doubt(estimate)
@@ -74,9 +82,12 @@ class Dynamics:
         lags[np.ix_(kept, kept)] = estimate.value[0] * scores.scale / scores.scale[:, None]
         new[:, kept] = estimate.innovations[visits.series, visits.position] * scores.scale
         new[visits.position == 0] = np.nan
-        panel = Panel(changes, np.outer(randomised & ~changes, changes & ~randomised), lags, new)
+        panel = Panel(changes, np.outer(randomised, changes), lags, new)
         evidence = new_evidence(measurement, cohort, visits, estimate, scores, panel)
-        return cls(evidence, panel, scores.scale, estimate, visits.step, traits)
+        covariates = model.complete_covariates(messages.tensors(model.covariate_mean.device)[1])
+        given = np.hstack([visits.drift, covariates.cpu().numpy()])
+        whole = within_visits(moments, rows, given, design.weight, randomised[moments.owner])
+        return cls(evidence, panel, whole, scores.scale, estimate, visits.step, traits)
 
     @property
     def moments(self) -> EvidenceMoments:
@@ -94,21 +105,26 @@ class Dynamics:
         for i, j in np.argwhere(knowledge.required & fixed):
             raise InputError(
                 f"Knowledge requires {names[i]} -> {names[j]}, but one of them does not change "
-                "between visits, so with time= it has no edges. Drop that edge, or use groups=."
+                "between visits, or was randomised, so with time= it has no edges. Drop that "
+                "edge, or use groups=."
             )
         forbidden, randomised = knowledge.forbidden | fixed, knowledge.randomised | ~changes
         return replace(knowledge, forbidden=forbidden, randomised=randomised)
 
-    def lagged(self, posterior: GraphPosterior, knowledge: Constraints) -> Lagged:
+    def lagged(self, posterior: GraphPosterior) -> Lagged:
         """Return the lagged effects, given the posterior over same-visit graphs."""
         owner, changes = self.evidence.moments.owner, self.panel.changes
-        barred = knowledge.randomised & ~np.eye(len(changes), dtype=bool)
-        found = weigh_lags(self.estimate, owner[changes[owner]], self.scale, posterior, barred)
+        found = weigh_lags(self.estimate, owner[changes[owner]], self.scale, posterior)
         return Lagged(found[0], found[1], found[2], self.step)
 
     def notes(self, names: tuple[str, ...]) -> Iterator[str]:
         """Name the channels that were not followed over time, and what two visits leave open."""
-        if fixed := [names[m] for m in np.flatnonzero(~self.panel.changes)]:
+        if arms := [names[m] for m in np.flatnonzero(self.panel.arm_effects.any(axis=1))]:
+            yield (
+                f"Randomised, and so adjusted for and not drawn with edges: {listing(arms)}. That "
+                "says nothing of their effects, which are in the table of effects."
+            )
+        if fixed := [names[m] for m in self.panel.traits]:
             yield (
                 f"Without change between visits, and so without edges: {listing(fixed)}. That says "
                 "nothing of their effects, which are estimated only if they were randomised."
@@ -117,6 +133,12 @@ class Dynamics:
             yield (
                 "Two visits cannot tell a lasting trait from a lagged effect. Supports and "
                 "standard errors allow for that, so real lagged edges are easily missed."
+            )
+            yield (
+                "With two visits, a same-visit link shows only that two channels change together. "
+                "If some subjects change faster than others, as when a disease advances, that "
+                "alone links every channel that it moves, and the supports do not allow for it. "
+                "A third visit tells such a pace from an effect."
             )
 
     @property

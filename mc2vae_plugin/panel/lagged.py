@@ -42,9 +42,7 @@ class Lagged(NamedTuple):
         return self if support is None else self._replace(support=support)
 
 
-def weigh_lags(
-    estimate: Estimate, owner: Ints, scale: Floats, posterior: GraphPosterior, barred: Bools
-) -> Floats:
+def weigh_lags(estimate: Estimate, owner: Ints, scale: Floats, posterior: GraphPosterior) -> Floats:
     """Return the weights, standard errors and supports, (3, M, M), between all M channels.
 
     The estimate's latents belong to the channels `owner`, and were divided by `scale`.
@@ -52,7 +50,7 @@ def weigh_lags(
 
     @cache
     def family(target: int, parents: tuple[int, ...]) -> tuple[float, Floats]:
-        return _family(estimate, owner, scale, target, parents, barred[:, target])
+        return _family(estimate, owner, scale, target, parents, len(posterior.patterns[0]))
 
     logs, means = [], []
     for weight, pattern in islice(
@@ -91,7 +89,7 @@ def _family(
     scale: Floats,
     target: int,
     parents: tuple[int, ...],
-    barred: Bools,
+    count: int,
 ) -> tuple[float, Floats]:
     """Return a log marginal likelihood, and each source's weight, mean square and support."""
     lags, covariance = estimate.value
@@ -110,9 +108,9 @@ def _family(
     white = np.linalg.solve(root, robust.T)
     sampling = root @ positive_definite(white @ white.T, 1.0) @ root.T
     effects, source = lags @ release, np.repeat(owner, len(own))
-    log, support = _weigh_sources(effects.ravel(), sampling, source, target, barred)
+    log, support = _weigh_sources(effects.ravel(), sampling, source, target, count)
 
-    found, units = np.zeros((3, len(barred))), scale[own] / scale[:, None]
+    found, units = np.zeros((3, count)), scale[own] / scale[:, None]
     for m in np.unique(owner):
         block, slope = (effects * units)[owner == m], units[owner == m].ravel()
         if block.size > 1:
@@ -125,11 +123,11 @@ def _family(
 
 
 def _weigh_sources(
-    effects: Floats, sampling: Floats, source: Ints, target: int, barred: Bools
+    effects: Floats, sampling: Floats, source: Ints, target: int, count: int
 ) -> tuple[float, Floats]:
     """Sum over sets of sources, whose effects are normal a priori, and zero outside the set."""
-    channels = np.arange(len(barred))
-    free = np.isin(channels, source) & ~barred
+    channels = np.arange(count)
+    free = np.isin(channels, source)
     # One lagged cause a channel is expected, beside its own past, and at most one pair in five.
     chance = np.where(channels == target, 0.5, 1 / max(free.sum() - 1, 5))
     slab = np.where(source == target, _PERSISTENCE, EFFECT) ** 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from mc2vae_plugin.arrays import Bools, Floats, Ints
 from mc2vae_plugin.data.cohort import Cohort
-from mc2vae_plugin.measurement.calibration import Measurement, corrected_scores
+from mc2vae_plugin.measurement.calibration import Measurement
 from mc2vae_plugin.measurement.messages import CohortMessages
 from mc2vae_plugin.measurement.residuals import unique_noise
 from mc2vae_plugin.panel.visits import successive
@@ -33,12 +33,16 @@ class Scores(NamedTuple):
     scale: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort, measurement: Measurement, kept: Bools) -> "Scores":
-        """Return the scores of the latents that are `kept`."""
+    def of(
+        cls,
+        y: Floats,
+        messages: CohortMessages,
+        cohort: Cohort,
+        measurement: Measurement,
+        kept: Bools,
+    ) -> "Scores":
+        """Return the latents that are `kept`, given all rows' scores `y` and their `messages`."""
         moments = measurement.evidence.moments
-        # The evidence holds a sample of the rows, which would break up the series.
-        messages, known = measurement.messages.take(slice(None)), measurement.robustness
-        y = corrected_scores(measurement.model, messages, known, measurement.unmix)[1]
         level, errors = _error_levels(messages, moments.error, ~np.isnan(y))
         y, level, errors = y[:, kept], level[:, kept], errors[:, kept][:, :, kept]
         changes = [np.subtract(*successive(cohort.design, column[:, None])) for column in y.T]

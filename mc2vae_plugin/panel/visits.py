@@ -50,11 +50,7 @@ class Visits:
         steps = np.cumsum(np.maximum(np.floor(intervals / step + 0.5), 1) * later).astype(int)
         stretch, position = np.divmod(steps - steps[first], longest)
         series = np.cumsum(~later | (np.diff(stretch, prepend=0) != 0)) - 1
-        if len(knots := np.unique(time)) > _SCHEDULED:
-            time = time - time[first]
-            knots = np.unique([0, *np.quantile(time[later], np.linspace(0, 1, _KNOTS)[1:])])
-        drift = np.column_stack([np.interp(time, knots, hat) for hat in np.eye(len(knots))])
-        return cls(series[back], position[back], step, drift[back])
+        return cls(series[back], position[back], step, drift_basis(design))
 
     def spread(self, values: NDArray[Any], empty: float) -> NDArray[Any]:
         """Turn (n, k) into (series, positions, k), with `empty` for the visits that were missed."""
@@ -62,6 +58,18 @@ class Visits:
         laid_out = np.full(shape, empty)
         laid_out[self.series, self.position] = values
         return laid_out
+
+
+def drift_basis(design: RowDesign) -> Floats:
+    """Return `Visits.drift`. Each row sums to 1."""
+    assert design.subject is not None and design.time is not None
+    if len(knots := np.unique(time := design.time)) > _SCHEDULED:
+        entry = np.full(design.subject.max() + 1, np.inf)
+        np.minimum.at(entry, design.subject, time)
+        time = time - entry[design.subject]
+        later = time[time > 0] if time.any() else time
+        knots = np.unique([0, *np.quantile(later, np.linspace(0, 1, _KNOTS)[1:])])
+    return np.column_stack([np.interp(time, knots, hat) for hat in np.eye(len(knots))])
 
 
 def successive(design: RowDesign, values: Floats) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 from mc2vae_plugin.arrays import Floats, Ints, group_sums
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.model.vae import MultiChannelVAE
+from mc2vae_plugin.panel.visits import drift_basis
 from mc2vae_plugin.results.nodes import Nodes
 from mc2vae_plugin.results.scores import latent_scores
 from mc2vae_plugin.structure.controls import undisturbed
@@ -29,9 +30,10 @@ class Inflation(NamedTuple):
 class ScoredRows:
     """A sample of `share` of the study's rows. Matrices have NaN in gaps."""
 
-    #: The scores less the covariates' effects, (n, D), and `[1, covariates]`, (n, 1 + q).
+    #: The scores, (n, D), less what the basis explains. It is `[1, q covariates, a panel's drift]`.
     scores: Floats
     basis: Floats
+    q: int
     weights: Floats  # (n,), summing to 1
     #: The mean variance of each score's error: (D,).
     errors: Floats
@@ -39,7 +41,7 @@ class ScoredRows:
     unit: Ints | None
     share: float
     nodes: Nodes
-    #: The degrees of freedom that the intercept, covariates and conditions take.
+    #: The degrees of freedom that the basis and the conditions take.
     spent: float
 
     @classmethod
@@ -50,10 +52,11 @@ class ScoredRows:
         weights = undisturbed(design, nodes.require_member()) * np.ones(n)
         weights = weights if design.weight is None else weights * design.weight
         unit = np.arange(n) if design.group is None and design.weight is not None else design.group
-        basis, weights = np.column_stack([np.ones(n), covariates]), weights / weights.sum()
+        drift = np.empty((n, 0)) if design.time is None else drift_basis(design)[:, 1:]
+        basis, weights = np.column_stack([np.ones(n), covariates, drift]), weights / weights.sum()
         error = weights @ np.nan_to_num(errors) / (weights @ ~np.isnan(errors)).clip(1e-300)
         scores, spent = residuals(scores, basis, weights), basis.shape[1] + design.absorbed * n
-        return cls(scores, basis, weights, error, unit, n / rows, nodes, spent)
+        return cls(scores, basis, covariates.shape[1], weights, error, unit, n / rows, nodes, spent)
 
     def inflation(self) -> Inflation:
         """Compare design-based variances with the model's, under the drawn graph."""
@@ -64,7 +67,7 @@ class ScoredRows:
             parents = nodes.latents_of(dag[:, node])
             noises[:, [j]] = residuals(scores[:, [j]], scores[:, parents], self.weights)
             direct[parents, j] = self._ratios(self._unique(scores[:, parents]), noises[:, j])
-        covariates = self._unique(self.basis)[:, 1:]
+        covariates = self._unique(self.basis[:, : 1 + self.q])[:, 1:]
         by_covariate = np.array([self._ratios(covariates, noise) for noise in noises.T]).T
         total = self.total_inflation(scores)
         typical = max(float(np.median(total[nodes.owner[:, None] != nodes.owner])), 1.0)
