@@ -112,7 +112,8 @@ class EffectQuestions:
         if self._scopes[0].pairs[outcome, outcome]:
             refuse_trait(self._nodes.names[cause])
         raise InputError(
-            f"The outcome {self._nodes.names[outcome]!r} does not change between visits, and each "
+            f"The outcome {self._nodes.names[outcome]!r} does not change between visits, or was "
+            "randomised, and each "
             "subject would count as often as they were seen. For effects on it, keep one row a "
             "subject and leave out time=."
         )
