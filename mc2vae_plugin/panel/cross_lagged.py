@@ -4,6 +4,7 @@ A series is one Gaussian vector, so a gap or a missed visit just leaves entries 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from mc2vae_plugin.progress import track
 
 #: The steps between fresh preconditioners, and the gain in log-likelihood that ends the fit.
 _ITERATIONS, _SETTLED = (6, *[20] * 12), 0.5
+#: The slope, in log-likelihood a standard error, at which a fit has converged.
+_FLAT = 0.03
 #: A preconditioner is as good from this many series a parameter as from all.
 _PILOT = 10
 
@@ -112,16 +115,20 @@ class CrossLagged:
         root = np.linalg.cholesky(self._pilot._information(start)[0] + np.eye(len(start)))
         axes = solve_triangular(root, np.eye(len(start)), lower=True)
 
-        def objective(z: Floats) -> tuple[float, Floats]:
-            try:
-                loss, gradient = self.loss(start + z @ axes)
-            except np.linalg.LinAlgError:  # a trial step made the dynamics explode
-                return 1e30, np.zeros_like(z)
-            return loss, axes @ gradient
+        first = self.loss(start)[0]
 
-        options = {"maxiter": iterations, "gtol": 0.03, "ftol": 0, "maxcor": 30}
+        def objective(z: Floats) -> tuple[float, Floats]:
+            with suppress(np.linalg.LinAlgError):
+                loss, gradient = self.loss(start + z @ axes)
+                if loss <= first + 1:
+                    return loss, axes @ gradient
+            # A trial step can make the dynamics explode. After a huge loss the line search would
+            # shrink its step to nothing, and stop there.
+            return first + 1, np.zeros_like(z)
+
+        options = {"maxiter": iterations, "gtol": _FLAT, "ftol": 0, "maxcor": 30}
         found = minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options)
-        gain = 0.0 if found.success else objective(0 * start)[0] - found.fun
+        gain = 0.0 if np.abs(found.jac).max() <= _FLAT else first - found.fun
         return np.asarray(start + found.x @ axes), gain
 
     def _information(self, theta: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,7 @@
 """The panel likelihood, against a slow rewrite."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -52,3 +54,22 @@ def test_slopes_are_the_derivatives_of_the_covariance():
     theta = np.random.default_rng(0).normal(0, 0.5, series.count + 2)
     numeric = approx_fprime(theta, lambda x: series.covariance(x).ravel()).T[: series.count]
     assert_allclose(series.slopes(theta).reshape(series.count, -1), numeric, atol=1e-5)
+
+
+@pytest.mark.parametrize("call", [2, 3, 4])
+def test_a_trial_step_that_explodes_does_not_end_the_fit(call, monkeypatch):
+    rng, y = np.random.default_rng(0), np.zeros((400, 5, 2))
+    for t in range(5):
+        y[:, t] = 0.8 * y[:, t - 1] + rng.normal(size=(400, 2))
+    level, errors = np.zeros(y.shape, dtype=int), 0.01 * np.eye(2)[None]
+    scores = Scores(y, level, errors, np.full(2, 0.001), np.ones(2))
+    model, calls = CrossLagged(scores, np.ones((400, 5, 1)), np.ones(400), False), count()
+    exact = model.loss
+
+    def exploding(theta):
+        if next(calls) == call:
+            raise np.linalg.LinAlgError
+        return exact(theta)
+
+    monkeypatch.setattr(model, "loss", exploding)
+    assert_allclose(model.fit(np.arange(400)).value[0], 0.8 * np.eye(2), atol=0.06)
