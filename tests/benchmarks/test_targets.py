@@ -174,7 +174,8 @@ def test_the_command_fills_every_region_of_its_page(tmp_path, monkeypatch):
     done = CliRunner().invoke(main, ["targets", *flags.split(), "--page", str(page)])
     text = page.read_text("utf-8")
     assert done.exit_code == 0, done.output
-    assert re.findall(r"results: (.+) -->\nSTALE", text) == ["cycles"]  # it keeps its old figures
+    # One belongs to another command, and the other keeps its old figures.
+    assert re.findall(r"results: (.+) -->\nSTALE", text) == ["cohorts", "cycles"]
     assert (tmp_path / "images" / "reliability.png").exists()
     assert "| star | 0 / 0 / 0 |" in text and "| panel, by pc | left out |" in text
     assert "| section cycles | It needs the folder nhanes in --data. |" in text
