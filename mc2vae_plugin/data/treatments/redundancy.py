@@ -99,7 +99,8 @@ def _combinations(stats: ColumnStats, columns: Ints, rounded: bool) -> Iterator[
     # Rounding leaves a few tiny eigenvalues far below the rest. Precise columns make most tiny.
     few = values[: rounded * p // 3]
     slack = few[(few < _ROUNDED) & (50 * few < values[1 : len(few) + 1])].max(initial=_TOLERANCE)
-    null = vectors[:, values <= slack]
+    if not (null := vectors[:, values <= slack]).size:
+        return
     # Pivoting takes the largest weight left. Of equal columns, that with more gaps or the later.
     preference = 1 - 1e-3 * stats.count[columns] / len(stats.z) + 1e-9 * np.arange(p)
     targets = qr(null.T * preference, mode="r", pivoting=True)[1][: null.shape[1]]
