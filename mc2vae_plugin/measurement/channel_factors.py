@@ -95,10 +95,8 @@ def analyse(x: Tensor, basis: CovariateBasis, wide: bool, least: int = 1) -> Cha
         residual = basis.weigh(centred)
         fit: FactorFit | WideFit
         if wide:
-            covariance, fit = (
-                None,
-                fit_wide(residual.float(), basis.weigh(matrix), n, unseen, least),
-            )
+            covariance = None
+            fit = fit_wide(residual.float(), basis.weigh(matrix), n, unseen, least)
         else:
             covariance = (residual.T @ residual / n + unseen).cpu().numpy()
             fit = choose_factors(covariance, n, least, noise)

@@ -1,6 +1,6 @@
 """The channels' evidence, reduced to the second moments that the graph's score needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +52,11 @@ class EvidenceMoments:
             self.error_sd[latents],
             self.explained[latents],
         )
+
+    def with_covariance(self, covariance: Floats) -> "EvidenceMoments":
+        """Return moments with another covariance, whose latents keep their unit of measurement."""
+        explained = self.explained + (self.covariance - covariance).diagonal()
+        return replace(self, covariance=covariance, explained=explained)
 
     @cached_property
     def plausible_covariance(self) -> Floats:

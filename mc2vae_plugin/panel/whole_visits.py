@@ -1,7 +1,6 @@
 """A panel's rows as they are, traits and past included, which is how users see them."""
 
 from copy import deepcopy
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +59,7 @@ def within_visits(
     variances = (covariance + moments.error).diagonal()[arms, None]
     covariance[np.ix_(arms, ~arms)] = cross = (slopes * variances)[:, ~arms]
     covariance[np.ix_(~arms, arms)] = cross.T
-    explained = moments.explained + (moments.covariance - covariance).diagonal()
-    return replace(moments, covariance=covariance, explained=explained)
+    return moments.with_covariance(covariance)
 
 
 def visit_layer(

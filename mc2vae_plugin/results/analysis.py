@@ -18,6 +18,7 @@ from mc2vae_plugin.results import supports
 from mc2vae_plugin.results.checks.diagnostics import Diagnostics, diagnose
 from mc2vae_plugin.results.effects.edges import curve_table, edge_table
 from mc2vae_plugin.results.effects.effect import Effect
+from mc2vae_plugin.results.effects.linear import covariate_leverage
 from mc2vae_plugin.results.effects.questions import EffectQuestions
 from mc2vae_plugin.results.estimators import Estimators, Summaries
 from mc2vae_plugin.results.panel import lagged_table
@@ -183,8 +184,7 @@ class Analysis:
             return pd.DataFrame(columns=names, dtype=float)
         scaled = values(model)[: len(self.schema.covariates)] / latent_scale(model)[1].numpy()
         # What the conditions determine, such as a site's altitude, has no effect of its own.
-        leverage = np.linalg.pinv(model.covariate_covariance.numpy(), hermitian=True).diagonal()
-        scaled[leverage[: len(scaled)] > _ABSORBED] = np.nan
+        scaled[covariate_leverage(model)[: len(scaled)] > _ABSORBED] = np.nan
         table = pd.DataFrame(scaled, pd.Index(self.schema.covariates), names)
         if scale := self.schema.covariate_scale:
             table = table.div(scale.indicator_spreads, axis=0)

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mc2vae_plugin.arrays import Bools, Floats
+from mc2vae_plugin.arrays import Bools
 from mc2vae_plugin.data.row_design import RowDesign
 from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.measurement.evidence import Evidence
-from mc2vae_plugin.measurement.moments import EvidenceMoments
 from mc2vae_plugin.structure.sample import completed_rows
 
 
@@ -31,15 +30,9 @@ def undisturbed_evidence(evidence: Evidence, member: Member) -> Evidence:
     n = moments.n * (weights @ kept) / weights.sum()
     return replace(
         evidence,
-        moments=replace(with_covariance(moments, covariance), n=n),
+        moments=replace(moments.with_covariance(covariance), n=n),
         scores=evidence.scores[kept],
         residuals=evidence.residuals[kept],
         weights=weights[kept],
         design=evidence.design.take(np.flatnonzero(kept)),
     )
-
-
-def with_covariance(moments: EvidenceMoments, covariance: Floats) -> EvidenceMoments:
-    """Return moments with another covariance, whose latents keep their unit of measurement."""
-    explained = moments.explained + (moments.covariance - covariance).diagonal()
-    return replace(moments, covariance=covariance, explained=explained)

@@ -13,7 +13,7 @@ from mc2vae_plugin.graph.member import Member
 from mc2vae_plugin.graph.posterior import GraphPosterior, Supports
 from mc2vae_plugin.measurement.evidence import Evidence
 from mc2vae_plugin.measurement.moments import EvidenceMoments
-from mc2vae_plugin.structure.controls import undisturbed_evidence, with_covariance
+from mc2vae_plugin.structure.controls import undisturbed_evidence
 from mc2vae_plugin.structure.curves import CurveTerm
 from mc2vae_plugin.structure.estimate import as_matrix
 from mc2vae_plugin.structure.sample import Sample
@@ -86,4 +86,4 @@ def _curves(evidence: Evidence, dag: Bools, may_bend: Bools) -> Curves | None:
     spread[np.ix_(latents, np.arange(raw.shape[1]), latents)] = raw
     covariance, square = moments.covariance.copy(), np.ix_(latents, latents)
     covariance[square] = bends.total - moments.error[square]
-    return Curves(spread[:, 0], spread[:, 1:], with_covariance(moments, covariance))
+    return Curves(spread[:, 0], spread[:, 1:], moments.with_covariance(covariance))

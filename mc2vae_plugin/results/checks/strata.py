@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from mc2vae_plugin.arrays import Bools, Floats, Ints
+from mc2vae_plugin.arrays import Bools, Floats, Ints, group_sums
 from mc2vae_plugin.data.batch import Batch
 from mc2vae_plugin.data.schema import Schema
 from mc2vae_plugin.measurement.residuals import unique_noise
@@ -77,9 +77,7 @@ class Strata:
 
     def sums(self, values: Floats) -> Floats:
         """Return each condition's weighted sum of (n, k) values."""
-        shape = self.count, len(values)
-        member = csr_array((self.weights, (self.condition, np.arange(len(values)))), shape)
-        return np.asarray(member @ np.nan_to_num(values))
+        return group_sums(np.nan_to_num(values) * self.weights[:, None], self.condition, self.count)
 
     def means(self, values: Floats) -> Floats:
         """Return each condition's weighted mean of (n, k) values."""
@@ -121,8 +119,7 @@ class Strata:
 
     def _local(self, value: Floats, influence: Floats, spent: int) -> Local:
         add, condition = self._cells
-        squares = np.zeros_like(value)
-        np.add.at(squares, condition, (add @ np.nan_to_num(influence)) ** 2)
+        squares = group_sums((add @ np.nan_to_num(influence)) ** 2, condition, self.count)
         units = np.bincount(condition, add.sum(axis=1) > 0, self.count)[:, None]
         usable = (units >= spent + _SPARE) & ~np.isnan(value) & (squares > 1e-20)
         variance = squares * units / np.maximum(units - spent, 1)

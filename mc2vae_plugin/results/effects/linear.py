@@ -68,7 +68,7 @@ class LinearWeights:
         identity, weights = np.eye(len(nodes.owner)), layer.weights.detach().numpy()
         totals = layer.covariate_effects.detach().numpy() @ np.linalg.inv(identity - weights)
         noise = ((identity - weights) * (regression.observed @ (identity - weights))).sum(axis=0)
-        leverage = np.linalg.pinv(model.covariate_covariance.numpy(), hermitian=True).diagonal()
+        leverage = covariate_leverage(model)
         leverage = np.tile(leverage[:, None], len(noise))
         for j in range(len(noise)):
             parents = np.flatnonzero(weights[:, j])
@@ -76,3 +76,8 @@ class LinearWeights:
             pull = np.linalg.solve(regression.covariance[square], totals[:, parents].T)
             leverage[:, j] += (pull * (regression.observed[square] @ pull)).sum(axis=0)
         return np.asarray(leverage * noise / regression.n * self.inflation.covariates)
+
+
+def covariate_leverage(model: MultiChannelVAE) -> Floats:
+    """Return one over the variance that the other covariates leave of each, (q,)."""
+    return np.linalg.pinv(model.covariate_covariance.numpy(), hermitian=True).diagonal()
